@@ -1,0 +1,1 @@
+"""Learners: NumPy in, NumPy out."""

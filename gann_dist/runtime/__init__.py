@@ -1,0 +1,1 @@
+"""Clusters, jobs, stores and tables. No astronomy."""

@@ -1,0 +1,34 @@
+"""The base of every settings model. One model serves the command line and Python."""
+
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from gann_dist.errors import GannError
+
+
+class Settings(BaseModel):
+    """Frozen settings. A field's description is its help text on the command line."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def parse(cls, values: dict[str, Any]) -> Self:
+        """Validate what a user gave, and put any complaint in one line."""
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            if not problem["loc"]:
+                raise GannError(problem["msg"].removeprefix("Value error, ")) from None
+            name = str(problem["loc"][0])
+            if problem["type"] == "extra_forbidden":
+                raise GannError(
+                    f"{name} is not a setting; choose from {', '.join(cls.model_fields)}"
+                ) from None
+            cause = problem["msg"].removeprefix("Value error, ")
+            raise GannError(f"{name} = {problem['input']!r}: {cause[0].lower()}{cause[1:]}") from None
+
+    def only(self, part: type["Settings"]) -> dict[str, Any]:
+        """The values that a base class declares, as JSON: a piece is keyed by its own settings alone."""
+        return self.model_dump(mode="json", include=set(part.model_fields))

@@ -1,0 +1,1 @@
+"""Stars from snapshots and catalogues, in one schema."""

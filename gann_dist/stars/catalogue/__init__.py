@@ -1,0 +1,1 @@
+"""Survey tables as stars: column names, sentinels, quality flags and repeats."""

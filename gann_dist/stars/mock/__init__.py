@@ -1,0 +1,1 @@
+"""A mock galaxy with known truth, written in Auriga's public layout."""
