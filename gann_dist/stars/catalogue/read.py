@@ -1,0 +1,97 @@
+"""Read a survey's table, or anyone's, as star variables."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from upath import UPath
+
+from gann_dist.errors import GannError
+from gann_dist.runtime.tables.read import open_table
+from gann_dist.runtime.variable import Variable
+from gann_dist.stars.catalogue.assemble import Assembly
+from gann_dist.stars.catalogue.flags import find_flags
+from gann_dist.stars.catalogue.identity import best_rows, identify
+from gann_dist.stars.catalogue.mapping import Header, plan_columns
+from gann_dist.stars.catalogue.names import SIGNAL_TO_NOISE
+from gann_dist.stars.catalogue.values import find_sentinels
+from gann_dist.stars.schema import DEX, VARIABLES
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """`facts` is JSON: survey, rows_read, mapping, dropped (rows), blanked (values) and notes."""
+
+    data: dict[str, np.ndarray]
+    variables: dict[str, Variable]
+    facts: dict[str, Any]
+
+
+def read_catalogue(
+    path: UPath,
+    columns: Mapping[str, str] = {},
+    *,
+    extra: Sequence[str] = (),
+    keep_rows: bool = False,
+    quality_flags: bool = True,
+) -> Catalogue:
+    """Read the stars of a table file.
+
+    `columns` maps variables to column names, over what would be found by name. `extra` names further
+    columns to read if the table has them. Repeated stars keep one row, unless `keep_rows` is set.
+    """
+    table = open_table(path)
+    header = Header(table)
+    plan = plan_columns(header, columns, extra)
+    flags = find_flags(header, plan) if quality_flags else []
+    ranking = [] if keep_rows else header.all(SIGNAL_TO_NOISE)[:1]
+    raw = table.read(
+        [*plan.wanted(), *(flag.column for flag in flags), *ranking],
+        verbatim=[*plan.ids, *plan.names, *(flag.column for flag in flags if flag.is_text)],
+    )
+    rows = len(next(iter(raw.values())))
+    if rows == 0:
+        raise GannError(f"{path}: the table has no rows; check the query or export that made it")
+
+    stars = Assembly(header, plan, raw)
+    stars.build(flags)
+    measured = np.any([np.isfinite(stars.data[name]) for name in DEX if name in stars.data], axis=0)
+    if not measured.any():
+        raise _no_abundances(path, stars)
+    identity = identify(header, plan, raw)
+    kept = np.arange(rows)
+    if not keep_rows:
+        kept = best_rows(identity.star, stars.flagged | ~measured, _signal_to_noise(raw, ranking, rows))
+
+    labels = {"id": identity.ids} | ({} if identity.names is None else {"name": identity.names})
+    blanked = {reason: int(mask[kept].sum()) for reason, mask in stars.blanked.items()}
+    return Catalogue(
+        {name: values[kept] for name, values in (labels | stars.data).items()},
+        {name: VARIABLES[name] for name in labels} | stars.variables,
+        {
+            "survey": plan.survey,
+            "rows_read": rows,
+            "mapping": identity.mapping | stars.mapping,
+            "dropped": {"repeated star": rows - len(kept)} if len(kept) < rows else {},
+            "blanked": {reason: count for reason, count in blanked.items() if count},
+            "notes": plan.notes,
+        },
+    )
+
+
+def _signal_to_noise(raw: dict[str, np.ndarray], ranking: list[str], rows: int) -> np.ndarray:
+    if not ranking or raw[ranking[0]].dtype == object or raw[ranking[0]].ndim > 1:
+        return np.zeros(rows)
+    values = raw[ranking[0]].astype(float)
+    return np.where(find_sentinels(values) & (np.abs(values) > 1000), np.nan, values)
+
+
+def _no_abundances(path: UPath, stars: Assembly) -> GannError:
+    if any(mask.any() for reason, mask in stars.blanked.items() if "flagged" in reason):
+        return GannError(f"{path}: the survey flags every abundance as bad; --no-quality-flags keeps them")
+    columns = ", ".join(column for name, column in stars.plan.columns.items() if name in DEX)
+    return GannError(
+        f"{path}: every value of {columns} is blank, a sentinel or impossible; "
+        "name a usable column, as in --column fe_h=COLUMN"
+    )
