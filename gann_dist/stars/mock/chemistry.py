@@ -7,14 +7,14 @@ from gann_dist.stars.mock.settings import MockSettings
 
 # The host's gas at the pivot radius, in dex. Iron from type Ia supernovae lowers alpha as time passes.
 _AGE_GYR = (0.0, 2.0, 4.0, 6.5, 8.5, 10.5, 12.5, 13.5, 13.8)
-_FE_H = (0.27, 0.23, 0.17, 0.08, -0.13, -0.36, -0.83, -1.6, -2.1)
-_FE_H_SCATTER = (0.15, 0.16, 0.17, 0.19, 0.22, 0.26, 0.33, 0.4, 0.45)
-_ALPHA_FE = (0.085, 0.09, 0.098, 0.112, 0.132, 0.158, 0.195, 0.235, 0.25)
-_PIVOT_KPC = 7.0
+_FE_H = (0.29, 0.27, 0.23, 0.17, -0.04, -0.25, -0.66, -1.7, -2.1)
+_FE_H_SCATTER = (0.17, 0.17, 0.16, 0.15, 0.15, 0.17, 0.22, 0.3, 0.35)
+_ALPHA_FE = (0.07, 0.075, 0.085, 0.102, 0.129, 0.161, 0.2, 0.24, 0.255)
+PIVOT_KPC = 7.0
 _FLAT_BEYOND_KPC = 25.0
 
 _HOST_MASS = 5e10
-_MASS_SLOPE = 0.27  # dex of iron per dex of stellar mass, at a given age
+_MASS_SLOPE = 0.36  # dex of iron per dex of stellar mass, at a given age
 
 # Mass per unit mass of hydrogen in the Sun (Asplund et al. 2009) for C, N, O, Ne, Mg, Si and Fe.
 _SOLAR = np.array([12, 14, 16, 20, 24, 28, 56]) * 10 ** (
@@ -24,7 +24,7 @@ _SOLAR = np.array([12, 14, 16, 20, 24, 28, 56]) * 10 ** (
 _ALPHA_PATTERN = np.array([1.35, 1.2, 0.45, 1.2])
 _UNTRACKED = 1.04  # all metals over the seven that are stored
 _PRIMORDIAL_HYDROGEN = 0.76
-_HELIUM_PER_METAL = 1.0
+_HELIUM_PER_METAL = 1.1
 
 
 def draw_abundances(
@@ -45,11 +45,11 @@ def draw_abundances(
         birth_kpc = 2.0 * rng.standard_gamma(2.0, size)
     else:
         birth_kpc = np.abs(guiding_kpc + np.sqrt(age) * rng.standard_normal(size))
-    excess = -settings.gradient * (np.minimum(birth_kpc, _FLAT_BEYOND_KPC) - _PIVOT_KPC)
+    excess = -settings.gradient * (np.minimum(birth_kpc, _FLAT_BEYOND_KPC) - PIVOT_KPC)
     alpha_fe = np.interp(age, _AGE_GYR, _ALPHA_FE)
 
     if source is not None:
-        dwarf_share = 1.0 if population.gas == "dwarf" else rng.uniform(0.3, 1.0, size)
+        dwarf_share = rng.uniform(0.3, 1.0, size) if population.gas == "mixed" else 1.0
         deficit = _MASS_SLOPE * np.log10(_HOST_MASS / source.peak_mass) - source.fe_h_offset
         # A dwarf's metal-rich core is stripped last, which leaves its debris a weak gradient.
         excess = excess * (1 - 0.7 * dwarf_share) - settings.chemistry * dwarf_share * deficit
@@ -58,7 +58,7 @@ def draw_abundances(
     # Fresh, unenriched gas gives the scatter a tail on the metal-poor side.
     noise = 0.8 * rng.standard_normal(size) - 0.6 * (rng.standard_exponential(size) - 0.85)
     excess += settings.scatter * np.interp(age, _AGE_GYR, _FE_H_SCATTER) * noise
-    alpha_fe += settings.scatter * 0.02 * rng.standard_normal(size) - 0.04 * excess
+    alpha_fe += settings.scatter * 0.018 * rng.standard_normal(size) - 0.04 * excess
     fe_h = np.interp(age, _AGE_GYR, _FE_H) + excess
     # Yields limit enrichment, however large the scatter is set.
     return np.where(fe_h > 0.4, 0.4 + 0.4 * np.tanh((fe_h - 0.4) / 0.4), fe_h), alpha_fe

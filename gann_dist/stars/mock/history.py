@@ -24,8 +24,8 @@ def in_situ(settings: MockSettings, bulge_radius_kpc: float, rng: np.random.Gene
     bulge = Shape(bulge_radius_kpc / 2.674**1.5, order=3.573, index=1.5, heat=0.55, alignment=0.8)
     halo = Shape(0.55, order=4.0, index=2.0, heat=0.68, alignment=1.0)
     return [
-        Population("thin disc", 3.3e10, Ages(0.0, rng.uniform(8.8, 9.6), 1.25, 1.35), thin, "disc"),
-        Population("thick disc", 7.5e9, Ages(6.0, 13.3, 1.7, 2.4), thick, "disc"),
+        Population("thin disc", 3.3e10, Ages(0.0, rng.uniform(8.8, 9.6), 1.35, 1.6), thin, "disc"),
+        Population("thick disc", 7.5e9, Ages(5.5, 13.0, 1.7, 2.6), thick, "disc"),
         Population("bulge", BULGE_MASS, Ages(1.5, 13.6, 2.2, 2.0), bulge, "inner"),
         Population("heated halo", 1.6e9 * settings.heating, Ages(5.5, 13.7, 2.2, 1.8), halo, "inner"),
         Population("first stars", 8e6, Ages(13.4, 13.7), halo, "pristine"),
@@ -50,14 +50,18 @@ def destroyed(
         # Larger dwarfs took longer to grow, and so fell in later.
         infall = float(np.clip(6.2 - 1.3 * np.log10(mass / 5e9) + rng.normal(0, 0.5), 3.5, 12.0))
         sources.append(_source(mass, infall, rng))
-        ages = Ages(infall - 0.7, 13.7, 1.3, 1.7)
+        ages = Ages(infall - 0.7, 13.7, 1.3, 2.0)
         for name, share, shape in _debris(number, settings.sunken_merger, rng):
             populations.append(Population(name, share * mass, ages, shape, "dwarf", number))
         if number < 3:
-            # The dwarf's gas goes on forming stars inside the host, and these count as in situ.
-            shape = Shape(rng.uniform(3.5, 5.0), heat=0.3, alignment=8.0, reach_kpc=45)
+            # The dwarf's gas goes on forming stars inside the host, and these count as in situ:
+            # first on the dwarf's own orbit, then diluted with the host's gas in the disc.
+            stripped = Shape(0.45, 4.0, 2.0, heat=0.65, alignment=0.1)
+            ages = Ages(infall - 1.0, infall + 4.0)
+            populations.append(Population("stripped gas", 0.24 * mass, ages, stripped, "stripped", number))
+            settled = Shape(rng.uniform(3.5, 5.0), heat=0.3, alignment=8.0, reach_kpc=45)
             ages = Ages(infall - 2.5, infall + 1.0)
-            populations.append(Population("accreted gas", 0.2 * mass, ages, shape, "mixed", number))
+            populations.append(Population("settled gas", 0.04 * mass, ages, settled, "mixed", number))
 
     strays = Population("unbound", 6e7, Ages(7.0, 13.5), Shape(45.0, 4.0), "dwarf", 3, UNBOUND)
     distant = replace(strays, name="distant", mass=2e7, shape=Shape(15.0, 26.0, reach_kpc=600), home=NO_GROUP)
@@ -66,12 +70,12 @@ def destroyed(
 
 def _debris(number: int, sunken: bool, rng: np.random.Generator) -> list[tuple[str, float, Shape]]:
     """Where one dwarf's stars went. Dynamical friction drags the largest inwards and into the plane."""
-    median_kpc = rng.uniform(16, 24) if number < 3 else rng.uniform(25, 70)
+    median_kpc = rng.uniform(12, 18) if number < 3 else rng.uniform(25, 70)
     halo = Shape(median_kpc / 3.67**2, 4.0, 2.0, heat=rng.uniform(0.55, 0.78), alignment=rng.normal(0.3, 0.8))
     disc = Shape(rng.uniform(3.2, 4.6), heat=rng.uniform(0.3, 0.42), alignment=rng.uniform(3.5, 8.0))
     if number >= 3:
         return [("accreted halo", 1.0, halo)]
-    share = (0.55, 0.4, 0.2)[number]
+    share = (0.4, 0.2, 0.1)[number]
     if sunken and number == 0:
         disc = replace(disc, reach_kpc=SUNKEN_REACH_KPC)
         halo = replace(halo, scale_kpc=0.5, reach_kpc=SUNKEN_REACH_KPC)
@@ -93,7 +97,7 @@ def surviving(r200_kpc: float, first: int, rng: np.random.Generator) -> tuple[li
         sources.append(replace(source, position_kpc=(x, y, z), velocity_kms=(vx, vy, vz), group=int(outside)))
         scale = 0.55 * (mass / 1e9) ** 0.2
         shape = Shape(scale, 3.0, reach_kpc=12 * scale)
-        stars = Population("satellite", mass, Ages(quenched, 13.7, 1.6, 1.5), shape, "dwarf", number, number)
+        stars = Population("satellite", mass, Ages(quenched, 13.7, 1.7, 1.8), shape, "dwarf", number, number)
         populations.append(stars)
         if number == first:
             populations.append(replace(stars, name="wind", mass=0.01 * mass, ages=Ages(0, 0.1), wind=True))

@@ -8,7 +8,7 @@ from math import gcd
 
 import numpy as np
 
-from gann_dist.stars.mock.chemistry import draw_abundances, mass_fractions
+from gann_dist.stars.mock.chemistry import PIVOT_KPC, draw_abundances, mass_fractions
 from gann_dist.stars.mock.cosmology import HUBBLE, birth_scale_factor
 from gann_dist.stars.mock.galaxy import DARK, STARS, Galaxy, profile_radii, stream
 from gann_dist.stars.mock.orbits import draw_orbits, draw_satellite
@@ -80,7 +80,7 @@ def _draw(galaxy: Galaxy, number: int, serials: np.ndarray, rng: np.random.Gener
     age = population.ages.quantile((serials - galaxy.starts[number] + 0.5) / count)
     if source is not None and population.home >= 0:
         position, velocity = draw_satellite(population.shape, age, source, rng)
-        guiding = np.full(len(age), 7.0)  # outside the host, its gradient should add nothing
+        guiding = np.full(len(age), PIVOT_KPC)  # outside the host, its gradient should add nothing
     else:
         position, velocity, guiding = draw_orbits(population.shape, age, galaxy.potential, rng)
     metals, metallicity = mass_fractions(

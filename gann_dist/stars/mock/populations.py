@@ -68,8 +68,8 @@ class Population:
     mass: float
     ages: Ages
     shape: Shape
-    gas: Literal["disc", "inner", "mixed", "dwarf", "pristine"]  # what its stars formed from
-    source: int | None = None  # for "mixed" gas, the dwarf that brought it
+    gas: Literal["disc", "inner", "mixed", "stripped", "dwarf", "pristine"]  # what its stars formed from
+    source: int | None = None  # the dwarf that brought these stars, or their gas
     home: int = CENTRAL
     wind: bool = False
 
