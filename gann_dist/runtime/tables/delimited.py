@@ -22,6 +22,7 @@ BATCH_CHARACTERS = 1 << 24
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 # A comment, or a row of empty cells. "#N/A" is a spreadsheet's missing value.
 SKIPPED = re.compile(r'\s*#(?!N/A)|[\s,;|"]*$')
+SUMMARY = re.compile(r'[\s,;|"]*(total|sum|mean|average)[\s"]*[,;|\t]', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -93,14 +94,20 @@ def _find_separator(lines: list[str]) -> tuple[str, int]:
     return best[1:]
 
 
+def _is_row(line: str, layout: Layout) -> bool:
+    """A full row of empty cells is kept, so that later rows keep their numbers."""
+    cells = _split(line, layout.separator)
+    return line.strip(" \n") != "" and len(cells) == len(layout.columns) and not any(cells)
+
+
 def _batches(file: TextIO, layout: Layout) -> Iterator[list[str]]:
-    """Whole rows, without comments, empty rows, or the headers that joining files leaves behind."""
+    """Whole rows, without comments, blank lines, or the headers that joining files leaves behind."""
     for _ in islice(file, layout.lines_before_data):
         pass
     batch: list[str] = []
     size, quoted = 0, False
     for line in file:
-        if not quoted and (SKIPPED.match(line) or line == layout.header):
+        if not quoted and (line == layout.header or (SKIPPED.match(line) and not _is_row(line, layout))):
             continue
         if '"' in line and line.count('"') % 2:
             quoted = not quoted
@@ -118,12 +125,16 @@ def _batches(file: TextIO, layout: Layout) -> Iterator[list[str]]:
 def _fetch(path: UPath, layout: Layout, wanted: Sequence[int]) -> list[Any]:
     names = [str(index) for index in wanted]
     chunks: list[list[pa.Array]] = [[] for _ in wanted]
+    last = ""
     with open_text(path) as file:
         for batch in _batches(file, layout):
+            last = next((line for line in reversed(batch) if not SKIPPED.match(line)), last)
             table = _parse(path, layout, batch, names)
             for column, name in zip(chunks, names, strict=True):
                 # Take off the apostrophe that keeps a spreadsheet from running the cell.
                 column += pc.replace_substring_regex(table[name], r"^'([-+=@])", r"\1").chunks
+    if summary := SUMMARY.match(last):
+        raise GannError(f"{path}: the last row is a spreadsheet's {summary[1]!r}, not data; remove it")
     return [pa.chunked_array(column, pa.string()) for column in chunks]
 
 

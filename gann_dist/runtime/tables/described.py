@@ -1,5 +1,6 @@
 """Formats that describe their own columns: Parquet, ECSV, VOTable and machine-readable tables."""
 
+import io
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,37 +11,33 @@ from gann_dist.runtime.tables.source import Column, Source, open_bytes, open_tex
 
 
 def open_parquet(path: UPath) -> Source:
+    import pyarrow as pa
+    import pyarrow.compute as pc
     import pyarrow.parquet as pq
 
     with open_bytes(path) as file:
         schema = pq.ParquetFile(file).schema_arrow
     declared = _astropy_declarations(schema.metadata or {})
+    # Astropy keeps a column's mask in a second column.
+    masks = {name: f"{name}.mask" for name in schema.names if f"{name}.mask" in declared}
     columns = []
     for field in schema:
         about = {key.decode(): value.decode() for key, value in (field.metadata or {}).items()}
         about |= declared.get(field.name, {})
-        columns.append(Column(field.name, about.get("unit", ""), about.get("description", "")))
+        if field.name not in masks.values():
+            columns.append(Column(field.name, about.get("unit", ""), about.get("description", "")))
 
     def fetch(wanted: Sequence[int]) -> list[Any]:
         names = [columns[index].name for index in wanted]
+        masked = [name for name in names if name in masks and not pa.types.is_nested(schema.field(name).type)]
         with open_bytes(path) as file:
-            table = pq.ParquetFile(file, pre_buffer=False).read(names, use_threads=False)
-        # Astropy keeps a column's mask in a second column.
-        return [_with_mask(path, table[name], f"{name}.mask", schema.names) for name in names]
+            # Arrow's own threads must not call back into a Python file.
+            table = pq.ParquetFile(file, pre_buffer=False).read(
+                names + [masks[name] for name in masked], use_threads=False
+            )
+        return [pc.if_else(table[masks[n]], None, table[n]) if n in masked else table[n] for n in names]
 
     return columns, fetch
-
-
-def _with_mask(path: UPath, values: Any, mask: str, names: list[str]) -> Any:
-    import pyarrow as pa
-    import pyarrow.compute as pc
-    import pyarrow.parquet as pq
-
-    if mask not in names or pa.types.is_nested(values.type):
-        return values
-    with open_bytes(path) as file:
-        hidden = pq.ParquetFile(file, pre_buffer=False).read([mask], use_threads=False)[mask]
-    return pc.if_else(hidden, None, values)
 
 
 def _astropy_declarations(metadata: dict[bytes, bytes]) -> dict[str, dict[str, str]]:
@@ -53,8 +50,6 @@ def _astropy_declarations(metadata: dict[bytes, bytes]) -> dict[str, dict[str, s
 
 
 def open_votable(path: UPath) -> Source:
-    import io
-
     from astropy.io import votable
 
     with open_bytes(path) as file:

@@ -97,7 +97,11 @@ class Assembly:
         data = self.raw[column]
         if data.dtype == bool:
             data = data.astype(np.int8)
-        elif data.dtype != object:
+        elif data.dtype == object:
+            if values.is_mostly_numbers(data):
+                row, cell = values.first_non_number(data)
+                self.plan.notes.append(f"{column} is read as text: it holds {cell!r} in data row {row + 1}")
+        else:
             sentinel = values.find_sentinels(data.astype(float))
             if data.dtype.kind in "iu":
                 # A count or a category may well be 99, and long ids would not survive as floats.

@@ -43,6 +43,8 @@ def identify(header: Header, plan: Plan, raw: dict[str, np.ndarray]) -> Identity
         if found is None:
             if "id" in plan.chosen:
                 raise GannError(f"{header.path}: {column} does not hold integers; use --column name={column}")
+            if names.key_of(column) in names.GAIA_IDS:
+                plan.notes.append(f"{column} does not hold plain integers, so it is not used as id")
             text_ids.append(column)
         elif found[1].any():
             ids, matched = _number_unmatched(plan, column, *found)
@@ -72,7 +74,7 @@ def parse_ids(values: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
         return None if (ids % 1).any() else (ids.astype(np.int64), present)
     text = _as_text(values) if values.dtype == object else None
     numbers = values.tolist() if text is None else [_integer(cell) if cell else 0 for cell in text]
-    if None in numbers or max(map(abs, numbers)) >= 2**63:
+    if any(number is None or abs(number) >= 2**63 for number in numbers):
         return None
     ids = np.array(numbers, np.int64)
     if _has_lost_digits(ids):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from gann_dist.errors import GannError
 from gann_dist.runtime.tables.read import Table
 from gann_dist.stars.catalogue import names
-from gann_dist.stars.schema import DEX, VARIABLES
+from gann_dist.stars.schema import DEX, TRUTH, VARIABLES
 
 WITH_ERRORS = ("fe_h", "alpha_fe", "age")
 DECIDED_APART = ("id", "name", *(f"{name}_error" for name in WITH_ERRORS))
@@ -81,6 +81,8 @@ def plan_columns(header: Header, columns: Mapping[str, str], extra: Sequence[str
     if len(surveys) > 1:
         plan.notes.append(f"the table has columns of {' and '.join(surveys)}, so it is given no survey")
 
+    # Another spelling must not bring the truth in as an ordinary variable.
+    extra = [name for name in extra if names.key_of(name) not in TRUTH]
     for variable in dict.fromkeys((*VARIABLES, *chosen, *extra)):
         if variable not in DECIDED_APART and (
             column := chosen.get(variable) or _find(header, plan, variable)
@@ -130,12 +132,15 @@ def _find(header: Header, plan: Plan, variable: str) -> str | None:
             f"{own} is taken for the star's own {variable} and not read; "
             f"--column {shlex.quote(f'{variable}={own}')} reads it"
         )
-    elif own:
+        own = None
+    if own and own.lower() == variable.lower():
         return own
-    for key in names.PREFERRED.get(plan.survey or "", {}).get(variable, ()):
-        if found := header.all([key]):
-            return header.one(variable, found)
-    candidates = header.all(names.PLAIN.get(variable, ())) or header.all(names.GAIA.get(variable, ()))[:1]
+    if preferred := names.PREFERRED.get(plan.survey or "", {}).get(variable):
+        for found in ([own] if own else [], *(header.all([key]) for key in preferred)):
+            if found:
+                return header.one(variable, found)
+    candidates = ([own] if own else []) + header.all(names.PLAIN.get(variable, ()))
+    candidates = candidates or header.all(names.GAIA.get(variable, ()))[:1]
     # These need a stated unit: a bare z may be a magnitude or a redshift, and a log age is in any unit.
     if variable == "height":
         candidates += filter(header.is_length, header.all(["z"]))

@@ -60,9 +60,12 @@ def read_catalogue(
     if not measured.any():
         raise _no_abundances(path, stars)
     identity = identify(header, plan, raw)
-    kept = np.arange(rows)
+    kept, dropped = np.arange(rows), {}
     if not keep_rows:
         kept = best_rows(identity.star, stars.flagged | ~measured, _signal_to_noise(raw, ranking, rows))
+        empty = np.all([_is_blank(values)[kept] for values in raw.values()], axis=0)
+        dropped = {"repeated star": rows - len(kept), "empty row": int(empty.sum())}
+        kept = kept[~empty]
 
     labels = {"id": identity.ids} | ({} if identity.names is None else {"name": identity.names})
     blanked = {reason: int(mask[kept].sum()) for reason, mask in stars.blanked.items()}
@@ -73,11 +76,16 @@ def read_catalogue(
             "survey": plan.survey,
             "rows_read": rows,
             "mapping": identity.mapping | stars.mapping,
-            "dropped": {"repeated star": rows - len(kept)} if len(kept) < rows else {},
+            "dropped": {reason: count for reason, count in dropped.items() if count},
             "blanked": {reason: count for reason, count in blanked.items() if count},
             "notes": plan.notes,
         },
     )
+
+
+def _is_blank(values: np.ndarray) -> np.ndarray:
+    blank = values == "" if values.dtype == object else np.isnan(values)
+    return blank.reshape(len(values), -1).all(axis=1)
 
 
 def _signal_to_noise(raw: dict[str, np.ndarray], ranking: list[str], rows: int) -> np.ndarray:

@@ -46,6 +46,12 @@ def as_numbers(header: Header, column: str, values: np.ndarray) -> np.ndarray:
     )
 
 
+def is_mostly_numbers(text: np.ndarray) -> bool:
+    """Judged on the first cells. Long runs of digits are ids, which are text on purpose."""
+    cells = [cell for cell in text[:1000] if cell]
+    return 2 * sum(bool(re.fullmatch(r"[-+]?(?!\d{16})\d[\d.,\s]*", cell)) for cell in cells) > len(cells)
+
+
 def first_non_number(text: np.ndarray) -> tuple[int, str]:
     from gann_dist.runtime.tables.cells import is_blank
 
@@ -62,10 +68,10 @@ def first_non_number(text: np.ndarray) -> tuple[int, str]:
 def find_sentinels(values: np.ndarray, limits: tuple[float, float] | None = None) -> np.ndarray:
     """Codes for "no value". Within the limits a code may be a measurement, so the column decides."""
     size = np.abs(values)
-    coded = np.isin(size, CODES) | np.isin(size, np.float32(CODES))
+    coded = np.isin(size, CODES) | np.isin(size, np.array(CODES, np.float32))
     ordinary = values[np.isfinite(values) & ~coded]
     found = np.isinf(values)
-    if limits or (ordinary.size and np.median(np.abs(ordinary)) < 1e9):
+    if limits or (ordinary.size and np.quantile(np.abs(ordinary), 0.25, method="lower") < 1e9):
         found |= size >= HUGE
         ordinary = ordinary[np.abs(ordinary) < HUGE]
     for code in np.unique(values[coded]):
