@@ -17,3 +17,14 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(scope="session")
 def reference_data():
     return Path(os.environ["GANN_REFERENCE_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def client():
+    """Two worker processes, which the workflows find as the caller's open client."""
+    from distributed import Client
+
+    from gann_dist.runtime.local import local_cluster
+
+    with local_cluster(2) as cluster, Client(cluster) as client:
+        yield client

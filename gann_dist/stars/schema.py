@@ -17,6 +17,7 @@ ELEMENT_RATIOS = (
 )
 DEX = ("fe_h", "alpha_fe", *ELEMENT_RATIOS)
 TRUTH = ("accreted", "source")
+STAR_STORE = "star store"
 
 VARIABLES: dict[str, Variable] = {
     "id": Variable("int64", "particle id, Gaia source id, or row number"),

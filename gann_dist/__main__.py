@@ -1,0 +1,3 @@
+from gann_dist.cli import main
+
+main()

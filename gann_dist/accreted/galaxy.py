@@ -1,0 +1,103 @@
+"""The paper's analysis of one simulated galaxy, as a graph from its store to its results."""
+
+from functools import partial
+
+import numpy as np
+
+from gann_dist.accreted.census import plan_results
+from gann_dist.accreted.draws import Draw
+from gann_dist.accreted.ensemble import plan_ensemble
+from gann_dist.accreted.identity import Identity
+from gann_dist.accreted.inputs import require
+from gann_dist.accreted.regions import POOL_VARIABLES, Regions, pool_names
+from gann_dist.accreted.samples import Pools, draw_block
+from gann_dist.accreted.scores import plan_scores
+from gann_dist.accreted.settings import BulgeSettings, RegionSettings, RunSettings, SampleSettings
+from gann_dist.errors import GannError
+from gann_dist.runtime.blocks import Block
+from gann_dist.runtime.jobs import Job, Step, reduce_steps
+from gann_dist.runtime.output import Output
+from gann_dist.runtime.receipts import Files, Receipt
+from gann_dist.runtime.store import Facts, Store
+from gann_dist.stars import bulge
+
+_ADVICE = (
+    "loosen --bulge-radius, --disc-radius or --disc-circularity",
+    "the galaxy needs satellites, or halo stars beyond --halo-radius",
+)
+
+
+def plan_galaxy(run: Output, name: str, store: Store, settings: RunSettings) -> tuple[Job, list[Job]]:
+    """The job that writes the results, and those that seal the score stores."""
+    attrs, blocks = store.facts["attrs"], store.blocks()
+    if "r200" not in attrs:
+        raise GannError(
+            f"{store.label} is a catalogue, with no halo or satellites; use `gann accreted train`"
+        )
+    require(store, settings.features, "choose other --features")
+    inputs = {"input stars": store.digest, "r200": attrs["r200"]}
+
+    profiles = [Step(partial(_profile, block)) for block in blocks if settings.bulge_radius is None]
+    fitted = Job(
+        partial(_fit_bulge, settings.bulge_radius),
+        [profiles],
+        output=run,
+        name=f"bulge/{name}",
+        key=inputs | settings.only(BulgeSettings),
+        derived=True,
+    )
+    regions = Step(partial(_regions, settings, attrs), [fitted])
+    identity, pools = (
+        Identity.of(store, settings.features),
+        Pools(pool_names(settings), *_ADVICE, are_tables=False),
+    )
+    draws = [Step(partial(_draw, block, identity, settings, len(pools.names)), [regions]) for block in blocks]
+    draw, key = reduce_steps(Draw.merge, draws), inputs | settings.only(SampleSettings)
+    ensemble = plan_ensemble(run, f"models/{name}/", settings, settings.features, key, draw, pools, [store])
+    scores = plan_scores(
+        store,
+        ensemble,
+        Output(run.path / "scores" / f"{name}.zarr", "score store"),
+        lambda seed: Output(run.path / "seeds" / name / f"seed-{seed}.zarr", "score store"),
+        regions,
+        settings.only(RegionSettings),
+    )
+    about = Step(partial(_about, settings), [regions])
+    results = plan_results(run, f"results/{name}", name, store, ensemble, scores, about)
+    return results, [plan.seal for plan in (scores.ensemble, *scores.seeds)]
+
+
+def _profile(block: Block) -> np.ndarray:
+    stars = block.read("radius", "height", "mass", "subhalo")
+    return bulge.surface_profile(
+        *(stars[name][stars["subhalo"] <= 0] for name in ("radius", "height", "mass"))
+    )
+
+
+def _fit_bulge(given: float | None, files: Files, profiles: list[np.ndarray]) -> Facts:
+    return {"radius": bulge.effective_radius(np.sum(profiles, axis=0)) if given is None else given}
+
+
+def _regions(settings: RunSettings, attrs: Facts, fitted: Receipt) -> Regions:
+    return Regions(
+        settings, attrs["r200"], fitted.facts["radius"], attrs["satellite_ranks"], attrs["satellite_masses"]
+    )
+
+
+def _draw(block: Block, identity: Identity, settings: RunSettings, pools: int, regions: Regions) -> Draw:
+    return draw_block(block, identity, settings, pools, POOL_VARIABLES, regions.pools)
+
+
+def _about(settings: RunSettings, regions: Regions) -> Facts:
+    fitted, notes = settings.bulge_radius is None, []
+    if fitted and regions.bulge_radius in bulge.RADIUS_BOUNDS:
+        notes.append(
+            f"The bulge's fit ended at its limit of {regions.bulge_radius} kpc; consider --bulge-radius."
+        )
+    region = {
+        "bulge_radius": regions.bulge_radius,
+        "bulge_fitted": fitted,
+        "outer_radius": settings.disc_radius * regions.r200,
+        "height": settings.evaluation_height,
+    }
+    return {"region": region, "settings": settings.model_dump(mode="json"), "notes": notes}

@@ -1,0 +1,82 @@
+"""Settings of `gann accreted`. The defaults are those of Tronrud et al. 2022."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from gann_dist.models.settings import NetworkSettings
+from gann_dist.settings import Settings
+from gann_dist.stars.schema import TRUTH
+from gann_dist.stars.settings import CatalogueSettings
+
+PAPER_FEATURES = ("hydrogen", "fe_h", "age", "alpha_fe")
+
+
+def _split(names: Any) -> Any:
+    return [name.strip() for name in names.split(",") if name.strip()] if isinstance(names, str) else names
+
+
+def _usable(names: tuple[str, ...]) -> tuple[str, ...]:
+    if not names or len(set(names)) < len(names):
+        raise ValueError("name each input once")
+    if truth := [name for name in names if name.lower() in TRUTH]:
+        raise ValueError(f"{truth[0]} is truth, which never trains a network")
+    return names
+
+
+Features = Annotated[tuple[str, ...], BeforeValidator(_split), AfterValidator(_usable)]
+Selections = Annotated[
+    tuple[str, ...], BeforeValidator(lambda text: [text] if isinstance(text, str) else text)
+]
+
+
+class DrawSettings(Settings):
+    class_size: int = Field(40_000, ge=10, le=2_000_000, description="Most training stars of each label.")
+    seed: int = Field(0, ge=0, lt=2**63, description="Seeds the training sample and the networks.")
+
+
+class EnsembleSettings(DrawSettings, NetworkSettings):
+    method: Literal["paper"] = Field("paper", description="How stars are scored.")
+    seeds: int = Field(
+        3, ge=1, le=1000, description="Networks to train on each sample. More extend a finished one."
+    )
+
+
+class BulgeSettings(Settings):
+    bulge_radius: float | None = Field(
+        None, ge=0, description="The disc's inner edge in kpc. Default: the bulge's fitted effective radius."
+    )
+
+
+class SampleSettings(BulgeSettings):
+    disc_radius: float = Field(0.15, gt=0, le=1, description="The disc's outer edge, in R200.")
+    disc_height: float = Field(10.0, gt=0, description="Greatest height of label-0 stars, in kpc.")
+    disc_circularity: float = Field(0.4, ge=-1, lt=1, description="Least circularity of label-0 stars.")
+    halo_radius: float = Field(25.0, ge=0, description="Least distance of label-1 halo stars, in kpc.")
+    satellite_masses: tuple[float, float, float] = Field(
+        (1e6, 1e8, 5e8), description="Edges of the satellites' stellar-mass bins, in Msun."
+    )
+
+
+class RegionSettings(SampleSettings):
+    evaluation_height: float = Field(5.0, gt=0, description="Greatest height of evaluated stars, in kpc.")
+
+
+class RunSettings(RegionSettings, EnsembleSettings):
+    features: Features = Field(PAPER_FEATURES, description="The network's inputs, separated by commas.")
+
+
+class SelectionSettings(Settings):
+    disc_where: Selections = Field((), description='Keep disc stars that pass, as "circularity > 0.4".')
+    environment_where: Selections = Field((), description="Keep environment stars that pass.")
+
+
+class TrainSettings(CatalogueSettings, SelectionSettings, EnsembleSettings):
+    features: Features | None = Field(
+        None,
+        description="The network's inputs, separated by commas. Default: the paper's that every table has.",
+    )
+
+
+class PredictSettings(CatalogueSettings):
+    galaxy: str | None = Field(None, description="Which of a run's galaxies lends its networks.")

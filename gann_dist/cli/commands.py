@@ -1,0 +1,107 @@
+"""The commands. Each is one call to a workflow."""
+
+from typing import Any
+
+import click
+
+import gann_dist
+from gann_dist.accreted.settings import PredictSettings, RunSettings, TrainSettings
+from gann_dist.cli.options import computes, typed
+from gann_dist.stars.mock.settings import MockSettings
+from gann_dist.stars.settings import IngestSettings
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(gann_dist.__version__, prog_name="gann-dist")
+def gann() -> None:
+    """Galactic archaeology on Dask. Start with `gann demo`. Repeat any command to resume it."""
+
+
+@gann.command()
+@click.argument("folder", metavar="[DIR]", default="gann-demo")
+@computes()
+def demo(folder: str, **options: Any) -> None:
+    """Make three mock galaxies, find their accreted stars, and write a report."""
+    click.echo(gann_dist.demo(folder, **typed(options)))
+
+
+@gann.group()
+def stars() -> None:
+    """Make and ingest stars."""
+
+
+@stars.command()
+@click.argument("folder", metavar="DIR")
+@computes(MockSettings)
+def mock(folder: str, **options: Any) -> None:
+    """Write a mock galaxy in Auriga's public layout, with truth."""
+    click.echo(gann_dist.mock_stars(folder, **typed(options)))
+
+
+@stars.command()
+@click.argument("source")
+@click.option("--out", required=True, metavar="STORE", help="The Zarr store to write.")
+@computes(IngestSettings)
+def ingest(source: str, out: str, **options: Any) -> None:
+    """Turn a halo folder, a snapshot or a catalogue into a star store."""
+    click.echo(gann_dist.ingest_stars(source, out, **typed(options)))
+
+
+@gann.group()
+def accreted() -> None:
+    """Find accreted stars (Tronrud et al. 2022)."""
+
+
+@accreted.command()
+@click.argument("stores", metavar="STORE...", nargs=-1, required=True)
+@click.option(
+    "--out", required=True, metavar="RUN", help="The folder for the report, tables, models and scores."
+)
+@computes(RunSettings)
+def run(stores: tuple[str, ...], out: str, **options: Any) -> None:
+    """Train on each simulated galaxy's own environment, and score its stars."""
+    click.echo(gann_dist.run_accreted(stores, out, **typed(options)))
+
+
+@accreted.command()
+@click.option("--disc", required=True, metavar="STARS", help="Label 0: a store or a table.")
+@click.option(
+    "--environment", required=True, multiple=True, metavar="STARS", help="Label 1. Repeat for more."
+)
+@click.option("--out", required=True, metavar="MODEL", help="The folder for the networks.")
+@computes(TrainSettings)
+def train(disc: str, environment: tuple[str, ...], out: str, **options: Any) -> None:
+    """Train networks on your own disc and environment stars."""
+    click.echo(gann_dist.train_accreted(disc, environment, out, **typed(options)))
+
+
+@accreted.command()
+@click.argument("model", metavar="MODEL|RUN")
+@click.argument("stars")
+@click.option("--out", required=True, metavar="TABLE", help="Ends in .fits, .parquet, .csv, .ecsv or .zarr.")
+@computes(PredictSettings)
+def predict(model: str, stars: str, out: str, **options: Any) -> None:
+    """Score every star of a store or a table, and write a report beside the scores."""
+    click.echo(gann_dist.predict_accreted(model, stars, out, **typed(options)))
+
+
+@gann.command()
+@click.argument("path", metavar="RUN|STORE")
+def status(path: str) -> None:
+    """Show how far a run or a store has got, and which jobs failed."""
+    click.echo(gann_dist.status(path))
+
+
+@gann.command()
+@click.argument("path", metavar="STORE|RUN")
+def verify(path: str) -> None:
+    """Read every file against its checksum."""
+    click.echo(gann_dist.verify(path))
+
+
+@gann.command()
+@click.argument("path", metavar="RUN")
+@computes(overwrite=False)
+def report(path: str, **options: Any) -> None:
+    """Draw a run's figures and report again, from its stored results."""
+    click.echo(gann_dist.write_report(path, **typed(options)))

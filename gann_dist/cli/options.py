@@ -1,0 +1,81 @@
+"""Command-line options made from settings models, so that a setting is declared once."""
+
+from collections.abc import Callable
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+import click
+from click.core import ParameterSource
+from pydantic.fields import FieldInfo
+
+from gann_dist.runtime.settings import ClusterSettings
+from gann_dist.settings import Settings
+
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
+
+_LEADING = ("method", "seeds", "features", "bulge_radius", "disc_where", "environment_where", "galaxy")
+
+
+def computes(model: type[Settings] = Settings, *, overwrite: bool = True) -> Decorator:
+    """Give a command an option for each of `model`'s settings, and those of the cluster."""
+    fields = {name: model.model_fields[name] for name in _LEADING if name in model.model_fields}
+    options = [
+        _option(*field) for field in (fields | model.model_fields | ClusterSettings.model_fields).items()
+    ]
+    if overwrite:
+        help_text = "Start again, removing only what gann wrote there."
+        options.append(click.option("--overwrite", is_flag=True, help=help_text))
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def typed(options: dict[str, Any]) -> dict[str, Any]:
+    """The options that the user gave. The models hold the defaults."""
+    source = click.get_current_context().get_parameter_source
+    return {name: value for name, value in options.items() if source(name) != ParameterSource.DEFAULT}
+
+
+def _option(name: str, field: FieldInfo) -> Decorator:
+    flag, kind = "--" + name.replace("_", "-"), _bare(field.annotation)
+    shown: dict[str, Any] = {
+        "help": field.description,
+        "default": field.default,
+        "show_default": bool(field.default),
+    }
+    if kind is bool:
+        return click.option(f"{flag}/--no-{flag[2:]}" if field.default else flag, is_flag=True, **shown)
+    if name == "features":
+        shown["default"] = field.default and ",".join(field.default)
+        return click.option(flag, metavar="NAMES", **shown)
+    if get_origin(kind) is dict:
+        pairs: dict[str, Any] = {
+            "multiple": True,
+            "metavar": "VARIABLE=COLUMN",
+            "callback": _pairs,
+            "help": field.description,
+        }
+        return click.option(flag.removesuffix("s"), name, **pairs)
+    if get_origin(kind) is Literal:
+        return click.option(flag, type=click.Choice(get_args(kind)), **shown)
+    if get_origin(kind) is tuple:
+        repeats = Ellipsis in get_args(kind)
+        return click.option(flag, type=str if repeats else get_args(kind), multiple=repeats, **shown)
+    return click.option(flag, type=kind, **shown)
+
+
+def _bare(kind: Any) -> Any:
+    while get_origin(kind) in (Union, UnionType, Annotated):
+        kind = next(each for each in get_args(kind) if each is not NoneType)
+    return kind
+
+
+def _pairs(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    pairs = [[part.strip() for part in value.split("=", 1)] for value in values]
+    if any(len(pair) < 2 for pair in pairs) or len({pair[0] for pair in pairs}) < len(pairs):
+        raise click.BadParameter("name each variable once, as fe_h=FEH_MINE")
+    return dict(pairs)

@@ -1,0 +1,112 @@
+"""Paths, whole-or-absent writes and checksums, for local folders and fsspec URLs alike."""
+
+import json
+import os
+import re
+import shutil
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import xxhash
+from upath import UPath
+
+from gann_dist.errors import GannError
+
+PathLike = str | os.PathLike[str] | UPath
+
+PARTIAL = ".gann-partial"
+_HASHED_WHOLE = 256 * 2**20
+
+
+def is_local(path: UPath) -> bool:
+    return path.protocol in ("", "file", "local")
+
+
+def locate(path: PathLike) -> UPath:
+    """An absolute path, since workers have working directories of their own."""
+    try:
+        found = UPath(path)
+        if is_local(found):
+            return UPath(os.path.abspath(Path(found.path).expanduser()))  # noqa: PTH100 - links keep their names
+        found.fs  # noqa: B018 - a missing driver should fail here and not on a worker
+    except (ImportError, ValueError) as error:
+        raise GannError(f"{public(str(path))}: {error}") from None
+    return found
+
+
+def public(path: UPath | str) -> str:
+    """A path fit for a log or a record: a URL loses its password and its signature."""
+    text = str(path)
+    return re.sub(r"(?<=://)[^/@]*@|\?.*", "", text) if "://" in text else text
+
+
+@contextmanager
+def replacing(path: UPath) -> Iterator[Path]:
+    """A local file to write, which appears at `path` whole or not at all."""
+    if is_local(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    folder = path.parent.path if is_local(path) else tempfile.gettempdir()
+    draft = Path(folder, f".{uuid.uuid4().hex}{PARTIAL}")
+    try:
+        yield draft
+        if is_local(path):
+            shutil.move(draft, path.path)
+        else:
+            path.fs.put_file(str(draft), path.path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_json(path: UPath, content: Any) -> None:
+    with replacing(path) as draft:
+        draft.write_text(json.dumps(content, indent=1))
+
+
+def read_json(path: UPath) -> Any:
+    """The content of one of our own records, or None if it is absent or torn."""
+    try:
+        return json.loads(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return None
+
+
+def size_of(path: UPath) -> int | None:
+    try:
+        return int(path.fs.size(path.path))
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def remove(path: UPath) -> None:
+    if path.exists():
+        path.fs.rm(path.path, recursive=True)
+
+
+def checksum(path: UPath | Path) -> str:
+    digest = xxhash.xxh3_64()
+    with path.open("rb") as file:
+        while data := file.read(2**22):
+            digest.update(data)
+    return digest.hexdigest()
+
+
+def fingerprint(paths: list[UPath]) -> str:
+    """Identify input files whatever they are called.
+
+    Hashing a snapshot would cost as much as ingesting it, so a large set is known by each file's
+    size, modification time and first bytes.
+    """
+    stats = [path.stat() for path in paths]
+    whole = sum(stat.st_size for stat in stats) <= _HASHED_WHOLE
+    digest = xxhash.xxh3_64()
+    for path, stat in zip(paths, stats, strict=True):
+        if whole:
+            digest.update(checksum(path).encode())
+        else:
+            with path.open("rb") as file:
+                digest.update(f"{stat.st_size} {int(stat.st_mtime)}".encode() + file.read(2**16))
+    return digest.hexdigest()

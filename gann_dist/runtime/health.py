@@ -1,0 +1,68 @@
+"""How far an output has got, and whether it is still as it was written."""
+
+from dataclasses import dataclass
+
+from gann_dist.runtime.files import read_json, remove
+from gann_dist.runtime.jobs import digest
+from gann_dist.runtime.output import Output
+
+
+@dataclass(frozen=True)
+class Status:
+    """`waiting` names the pieces still to do, and `failed` gives the cause for those that failed."""
+
+    kind: str
+    sealed: bool
+    done: int
+    waiting: list[str]
+    failed: dict[str, str]
+    damage: list[str]
+
+    def __str__(self) -> str:
+        total = self.done + len(self.waiting) + len(self.failed)
+        state = "damaged" if self.damage else "finished" if self.sealed else "not finished"
+        lines = [f"This {self.kind} is {state}: {self.done:,} of {total:,} pieces done."]
+        lines += [f"  failed {job}: {cause}" for job, cause in self.failed.items()]
+        lines += [f"  {fault}" for fault in self.damage]
+        if self.waiting:
+            lines.append(f"  to do: {', '.join(self.waiting[:5])}{', ...' if self.waiting[5:] else ''}")
+        if state != "finished":
+            lines.append("Unless it is still running, repeat the command to resume.")
+        return "\n".join(lines)
+
+
+def read_status(output: Output) -> Status:
+    outputs = [output, *output.children()]
+    if seal := output.read_seal():
+        done = sum(1 for each in outputs for _ in each.receipts())
+        return Status(output.kind, True, done, [], {}, [f"{name} {fault}" for name, fault in seal.faults()])
+    plan = read_json(output.ledger / "plan.json") or {"pieces": {}, "failed": {}}
+    failed = {label: failure["cause"] for label, failure in plan["failed"].items()}
+    unfinished = [
+        label
+        for label, (path, key) in plan["pieces"].items()
+        if not (record := read_json(output.path / path)) or digest(record["key"]) != key
+    ]
+    waiting = [label for label in unfinished if label not in failed]
+    return Status(output.kind, False, len(plan["pieces"]) - len(unfinished), waiting, failed, [])
+
+
+def find_damage(output: Output) -> tuple[int, list[str]]:
+    """Read every file against its checksum: the number of files, and a line for each fault.
+
+    A damaged piece loses its receipt, so repeating the command that wrote it rebuilds just that piece.
+    """
+    checked, damage = 0, []
+    sealed = seal.facts["children"] if (seal := output.read_seal()) else []
+    for each in [output, *(child for child in output.children() if output.name_of(child) in sealed)]:
+        prefix = "" if each == output else f"{output.name_of(each)}/"
+        if (seal := each.read_seal()) is None:
+            damage.append(f"{prefix or 'it'} is not sealed")
+            continue
+        checked += len(seal.files)
+        faults = dict(seal.faults(deep=True))
+        damage += [f"{prefix}{name} {fault}" for name, fault in faults.items()]
+        for name, receipt in each.receipts() if faults else ():
+            if faults.keys() & receipt.files.keys():
+                remove(each.receipt_path(name))
+    return checked, damage

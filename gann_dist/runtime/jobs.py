@@ -1,0 +1,271 @@
+"""The one way that work is scattered: a graph of steps, some of which are recorded and resumed."""
+
+import json
+import time
+import traceback
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import xxhash
+
+from gann_dist.errors import GannError
+from gann_dist.runtime.cluster import Cluster
+from gann_dist.runtime.files import public, write_json
+from gann_dist.runtime.output import Output
+from gann_dist.runtime.progress import progress
+from gann_dist.runtime.receipts import Files, Receipt
+
+_FAN_IN = 8
+
+
+@dataclass(eq=False, repr=False)
+class Step:
+    """A task that lives in memory: `function(*results of needs)`. A list of needs arrives as a list."""
+
+    function: Callable[..., Any]
+    needs: Sequence["Step | Sequence[Step]"] = ()
+
+    def upstream(self) -> Iterator["Step"]:
+        for need in self.needs:
+            yield from [need] if isinstance(need, Step) else need
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Job(Step):
+    """A recorded piece: `function(files, *results of needs)` returns facts. Its result is its receipt.
+
+    `key` holds the settings and inputs that decide the piece. A finished piece with another key is
+    refused, unless it is `derived` from other pieces and so can be replaced without loss. The `last`
+    piece of an output seals it, and is redone after anything upstream.
+    """
+
+    output: Output
+    name: str
+    key: dict[str, Any] = field(default_factory=dict)
+    derived: bool = False
+    last: bool = False
+
+    def __post_init__(self) -> None:
+        self.key = json.loads(json.dumps(self.key))  # as it will be read back
+
+
+def given(value: Any) -> Step:
+    """A result that is already known, where a step is wanted."""
+    return Step(partial(_same, value))
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+def reduce_steps(merge: Callable[[list[Any]], Any], steps: Sequence[Step]) -> Step:
+    """Merge results a few at a time, so that no worker holds them all."""
+    while len(steps) > _FAN_IN:
+        steps = [Step(merge, [steps[first : first + _FAN_IN]]) for first in range(0, len(steps), _FAN_IN)]
+    return Step(merge, [steps])
+
+
+def digest(key: Any) -> str:
+    return xxhash.xxh3_64_hexdigest(json.dumps(key, sort_keys=True).encode())
+
+
+def scatter(cluster: Cluster, root: Output, steps: Iterable[Step], title: str) -> dict[Job, Receipt]:
+    """Run the unfinished jobs in and upstream of `steps`, and return every job's receipt.
+
+    A failure stops only the jobs that depend on it. It is raised once the others have finished.
+    """
+    order = _in_order(steps)
+    jobs = [step for step in order if isinstance(step, Job)]
+    receipts = _finished(order, root)
+    pending = {job for job in jobs if job not in receipts}
+    if not pending:
+        return receipts
+    needed = _in_order([job for job in jobs if job in pending], stop=receipts)
+    todo = [step for step in needed if isinstance(step, Job)]
+    cluster.client  # noqa: B018 - an unreachable scheduler must leave the output as it was
+    root.claim()
+    for output in dict.fromkeys([root, *(job.output for job in todo)]):
+        if output != root:
+            root.adopt(output)
+        output.unseal()
+    listed = [job for job in jobs if job in receipts] + todo
+    _write_plan(root, listed, {})
+    with progress(title, len(listed), len(receipts)) as advance:
+        errors = _execute(cluster, needed, receipts, advance)
+    if errors:
+        causes = {_label(job, root): errors[job] for job in _first_failures(needed, errors)}
+        _write_plan(root, listed, causes)
+        if not any(root.receipts()) and all(isinstance(error, GannError) for error in errors.values()):
+            root.discard()  # bad input, and nothing to resume
+        raise GannError(_failure_line(causes))
+    return receipts
+
+
+def check_key(place: str, label: str, before: dict[str, Any], now: dict[str, Any]) -> None:
+    """Refuse to change a finished piece, and show the difference."""
+    changes = [
+        f"{name} changed"
+        if name.startswith("input")
+        else f"{name} was {before.get(name)}, now {now.get(name)}"
+        for name in before | now
+        if before.get(name) != now.get(name)
+    ]
+    if changes:
+        raise GannError(
+            f"{place} holds {label} from other settings ({'; '.join(changes)}); "
+            "choose another --out, or add --overwrite to start again"
+        )
+
+
+def _in_order(steps: Iterable[Step], stop: Iterable[Step] = ()) -> list[Step]:
+    """Steps and all that they need, each after its needs."""
+    seen, order = set(stop), []
+
+    def visit(step: Step) -> None:
+        if step not in seen:
+            seen.add(step)
+            for need in step.upstream():
+                visit(need)
+            order.append(step)
+
+    for step in steps:
+        visit(step)
+    return order
+
+
+def _finished(order: list[Step], root: Output) -> dict[Job, Receipt]:
+    receipts = {}
+    stale: set[Step] = set()  # unfinished, or downstream of something that is
+    for step in order:
+        if not stale.isdisjoint(step.upstream()):
+            stale.add(step)
+        if not isinstance(step, Job):
+            continue
+        receipt = step.output.receipt(step.name)
+        if receipt and not step.derived:
+            check_key(public(root.path), _label(step, root), receipt.key, step.key)
+        reseal = step.last and (step in stale or not step.output.read_seal())
+        if receipt and _stands(receipt, step.key) and not reseal:
+            receipts[step] = receipt
+        else:
+            stale.add(step)
+    return receipts
+
+
+def _stands(receipt: Receipt, key: dict[str, Any]) -> bool:
+    return receipt.key == key and not any(receipt.faults())
+
+
+def _execute(
+    cluster: Cluster, steps: list[Step], receipts: dict[Job, Receipt], advance: Callable[[], None]
+) -> dict[Job, BaseException]:
+    """Add each job's receipt to `receipts` as it ends, and return the errors."""
+    from dask.task_spec import DataNode, List, Task, TaskRef
+    from distributed import as_completed
+
+    token = uuid.uuid4().hex
+    keys = {step: (f"{_title(step)}-{token}", index) for index, step in enumerate(steps)}
+
+    def argument(need: Step | Sequence[Step]) -> Any:
+        if not isinstance(need, Step):
+            return List([argument(item) for item in need])
+        return (
+            DataNode(None, receipts[need])
+            if isinstance(need, Job) and need in receipts
+            else TaskRef(keys[need])
+        )
+
+    graph = {}
+    for step in steps:
+        function = step.function
+        if isinstance(step, Job):
+            function = partial(_run_job, function, step.output, step.name, step.key, step.last)
+        graph[keys[step]] = Task(keys[step], function, *map(argument, step.needs))
+    jobs = {keys[step]: step for step in steps if isinstance(step, Job)}
+    futures = cluster.client.get(graph, list(jobs), sync=False)
+    errors: dict[Job, BaseException] = {}
+    try:
+        for future in as_completed(futures, loop=cluster.client.loop):
+            try:
+                receipts[jobs[future.key]] = future.result()
+                advance()
+            except Exception as error:
+                errors[jobs[future.key]] = error
+    except BaseException:
+        cluster.client.cancel(futures)  # the cluster may be the caller's, and outlive us
+        raise
+    return errors
+
+
+def _run_job(
+    function: Callable[..., Any], output: Output, name: str, key: dict[str, Any], last: bool, *needs: Any
+) -> Receipt:
+    # Dask repeats a finished task when the worker that holds its result dies.
+    if not last and (receipt := output.receipt(name)) and _stands(receipt, key):
+        return receipt
+    output.claim()
+    start, files = time.perf_counter(), Files(output.path)
+    facts = json.loads(json.dumps(function(files, *needs) or {}))
+    receipt = Receipt(output.path, files.written, facts, key)
+    output.record(name, receipt, time.perf_counter() - start)
+    return receipt
+
+
+def _title(step: Step) -> str:
+    function = step.function.func if isinstance(step.function, partial) else step.function
+    return function.__name__.strip("_<>")
+
+
+def _label(job: Job, root: Output) -> str:
+    return job.name if job.output == root else f"{root.name_of(job.output)}/{job.name}"
+
+
+def _first_failures(steps: list[Step], errors: dict[Job, BaseException]) -> list[Job]:
+    """The jobs that failed of themselves, and not for want of another."""
+    spoiled: set[Step] = set()
+    first = []
+    for step in steps:
+        if not spoiled.isdisjoint(step.upstream()):
+            spoiled.add(step)
+        elif isinstance(step, Job) and step in errors:
+            spoiled.add(step)
+            first.append(step)
+    return first
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, GannError):
+        return str(error)
+    if type(error).__name__ == "KilledWorker":
+        return "it killed every worker that tried it; give workers more memory"
+    return " ".join(f"{type(error).__name__}: {error}".split())
+
+
+def _failure_line(errors: dict[str, BaseException]) -> str:
+    jobs_by_cause: dict[str, list[str]] = {}
+    for label, error in errors.items():
+        jobs_by_cause.setdefault(_cause(error), []).append(label)
+    parts = [
+        f"{cause} [job {labels[0]}{f' and {len(labels) - 1} more' if labels[1:] else ''}]"
+        for cause, labels in jobs_by_cause.items()
+    ]
+    return " | ".join(parts[:3]) + (" | `gann status` lists the rest" if parts[3:] else "")
+
+
+def _write_plan(root: Output, jobs: list[Job], errors: dict[str, BaseException]) -> None:
+    """Keep what `gann status` needs, and the tracebacks that a bug report would."""
+    pieces = {
+        _label(job, root): [
+            job.output.receipt_path(job.name).relative_to(root.path).as_posix(),
+            digest(job.key),
+        ]
+        for job in jobs
+    }
+    failed = {
+        label: {"cause": _cause(error), "traceback": traceback.format_exception(error)}
+        for label, error in errors.items()
+    }
+    write_json(root.ledger / "plan.json", {"pieces": pieces, "failed": failed})

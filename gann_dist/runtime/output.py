@@ -1,0 +1,180 @@
+"""A folder that this product owns: a store, a run or a model.
+
+Its ledger, `_gann/`, holds a manifest (kind and format version), a receipt for each finished piece,
+and the seal, which is written last and lists every file.
+"""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote
+
+from upath import UPath
+
+from gann_dist.errors import GannError
+from gann_dist.runtime.files import PARTIAL, is_local, public, read_json, remove, write_json
+from gann_dist.runtime.provenance import environment, stamp
+from gann_dist.runtime.receipts import FileTable, Receipt
+
+FORMAT_VERSION = 1
+LEDGER = "_gann"
+SCRATCH = f"{LEDGER}/scratch"
+
+
+@dataclass(frozen=True)
+class Output:
+    """An output that is a lone file among the user's own keeps its ledger in a subfolder, its `annex`."""
+
+    path: UPath
+    kind: str
+    annex: str = ""
+
+    @property
+    def ledger(self) -> UPath:
+        return self.path / self.annex / LEDGER
+
+    @classmethod
+    def find(cls, path: UPath, *kinds: str) -> "Output":
+        """The output at `path`, finished or not."""
+        wanted = " or ".join(kinds) or "store, run or model"
+        manifest = read_json(path / LEDGER / "manifest.json")
+        if manifest is None:
+            cause = f"is not a {wanted} written by gann" if path.exists() else "does not exist"
+            raise GannError(f"{public(path)} {cause}; check the path")
+        if manifest["format_version"] > FORMAT_VERSION:
+            raise GannError(
+                f"{public(path)} has format version {manifest['format_version']} and this release reads up "
+                f"to {FORMAT_VERSION}; upgrade gann-dist"
+            )
+        if kinds and manifest["kind"] not in kinds:
+            raise GannError(f"{public(path)} is a {manifest['kind']}, not a {wanted}; check the path")
+        return (
+            cls(path.parent, manifest["kind"], path.name)
+            if manifest["annex"]
+            else cls(path, manifest["kind"])
+        )
+
+    @classmethod
+    def reserve(cls, path: UPath, kind: str, *, annex: bool = False) -> "Output":
+        """Check that `path` is free or holds our own `kind` of output. Nothing is written yet."""
+        if (path / LEDGER / "manifest.json").exists():
+            return cls.find(path, kind)
+        names = [item.name for item in path.iterdir()] if path.is_dir() else []
+        if path.is_file() or any(name != LEDGER and not name.startswith(".") for name in names):
+            raise GannError(
+                f"{public(path)} exists and was not written by gann; choose a new or empty folder"
+            )
+        return cls(path.parent, kind, path.name) if annex else cls(path, kind)
+
+    def claim(self) -> None:
+        if not (self.ledger / "manifest.json").exists():
+            manifest = {"kind": self.kind, "format_version": FORMAT_VERSION, "annex": bool(self.annex)}
+            write_json(self.ledger / "manifest.json", manifest)
+
+    def name_of(self, child: "Output") -> str:
+        return child.path.relative_to(self.path).as_posix()
+
+    def adopt(self, child: "Output") -> None:
+        write_json(self.ledger / "children" / quote(self.name_of(child), safe=""), child.kind)
+
+    def disown(self, child: "Output") -> None:
+        child.discard()
+        remove(self.ledger / "children" / quote(self.name_of(child), safe=""))
+
+    def children(self) -> list["Output"]:
+        """The outputs that we wrote inside this one, such as a run's score stores."""
+        return [Output(self.path / unquote(mark.name), read_json(mark)) for mark in self._listed("children")]
+
+    def receipt_path(self, name: str) -> UPath:
+        return self.ledger / "pieces" / f"{quote(name, safe='')}.json"
+
+    def receipt(self, name: str) -> Receipt | None:
+        record = read_json(self.receipt_path(name))
+        return record and Receipt(self.path, record["files"], record["facts"], record["key"])
+
+    def receipts(self) -> Iterator[tuple[str, Receipt]]:
+        for path in self._listed("pieces"):
+            name = unquote(path.stem)
+            if receipt := self.receipt(name):
+                yield name, receipt
+
+    def record(self, name: str, receipt: Receipt, seconds: float) -> None:
+        record = {"key": receipt.key, "facts": receipt.facts, "files": receipt.files}
+        write_json(self.receipt_path(name), record | stamp() | {"seconds": round(seconds, 3)})
+
+    def seal(self, facts: dict[str, Any], face: FileTable) -> None:
+        """Declare the output whole. `face` holds the files that make it look so, such as the report."""
+        remove(self.path / SCRATCH)
+        files: FileTable = {}
+        for name, receipt in self.receipts():
+            if any(file.startswith(SCRATCH) for file in receipt.files):
+                remove(self.receipt_path(name))
+            else:
+                files |= receipt.files
+        children = [self.name_of(child) for child in self.children() if child.read_seal()]
+        facts = facts | {"children": children, "provenance": environment()}
+        write_json(self.ledger / "seal.json", {"facts": facts, "face": list(face), "files": files | face})
+
+    def unseal(self) -> None:
+        if seal := read_json(self.ledger / "seal.json"):
+            for name in seal["face"]:
+                remove(self.path / name)
+        remove(self.ledger / "seal.json")
+
+    def read_seal(self) -> Receipt | None:
+        seal = read_json(self.ledger / "seal.json")
+        return seal and Receipt(self.path, seal["files"], seal["facts"])
+
+    def open(self) -> Receipt:
+        """The seal, as a receipt for the whole output. Refuses one that is unfinished or damaged."""
+        seal = self.read_seal()
+        if seal is None:
+            raise GannError(
+                f"{public(self.path)} is not sealed: the command that was writing it did not finish; "
+                "repeat that command to resume"
+            )
+        for name, fault in seal.faults():
+            raise seal.damaged(name, fault)
+        return seal
+
+    def clear(self) -> None:
+        """Remove what this product wrote here, and leave anything that a user added."""
+        if not self.ledger.exists():
+            return
+        names = set(seal.files if (seal := self.read_seal()) else ())
+        self.unseal()
+        children = self.children()
+        for child in children:
+            child.discard()
+        names.update(name for _, receipt in self.receipts() for name in receipt.files)
+        for name in names:
+            remove(self.path / name)
+        for item in self.ledger.iterdir():
+            if item.name != "manifest.json":
+                remove(item)
+        if is_local(self.path):
+            _sweep(Path(self.path.path), [self.path / name for name in names] + [c.ledger for c in children])
+
+    def discard(self) -> None:
+        """Clear the output, and remove its ledger and its folder too unless a user has files there."""
+        self.clear()
+        remove(self.ledger)
+        if is_local(self.path):
+            with contextlib.suppress(OSError):
+                Path(self.ledger.parent.path).rmdir()
+
+    def _listed(self, folder: str) -> list[UPath]:
+        found = (self.ledger / folder).iterdir() if (self.ledger / folder).exists() else ()
+        return sorted(path for path in found if not path.name.endswith(PARTIAL))
+
+
+def _sweep(root: Path, removed: list[UPath]) -> None:
+    """Remove the drafts of killed writers, and the folders that removing our files has emptied."""
+    folders = {folder for path in removed for folder in Path(path.path).parents if root in folder.parents}
+    for folder in sorted(folders, reverse=True):
+        for draft in folder.glob(f".*{PARTIAL}"):
+            draft.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            folder.rmdir()

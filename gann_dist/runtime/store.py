@@ -1,0 +1,177 @@
+"""Sharded Zarr 3 stores: planned as jobs, sealed last, and opened only when whole."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from upath import UPath
+
+from gann_dist.runtime.blocks import Block, Columns, Layout, spans, write_block
+from gann_dist.runtime.files import public
+from gann_dist.runtime.jobs import Job, Step, check_key
+from gann_dist.runtime.output import FORMAT_VERSION, Output
+from gann_dist.runtime.receipts import Files, Receipt
+from gann_dist.runtime.variable import Variable
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+Facts = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Store:
+    """A sealed store. `label` is what messages call it."""
+
+    seal: Receipt
+    layout: Layout
+    label: str
+
+    @classmethod
+    def open(cls, path: UPath, *kinds: str) -> "Store":
+        seal = Output.find(path, *kinds).open()
+        return cls(seal, parse_layout(seal.facts["layout"]), public(path))
+
+    @property
+    def path(self) -> UPath:
+        return self.seal.folder
+
+    @property
+    def facts(self) -> Facts:
+        return self.seal.facts
+
+    @property
+    def digest(self) -> str:
+        """Identifies the contents, whatever the path and the block size."""
+        return self.facts["digest"]
+
+    def blocks(self) -> list[Block]:
+        blocks = []
+        for index in range(len(spans(self.layout.rows, self.layout.block_rows))):
+            names = [self.layout.shard_file(name, index) for name in self.layout.variables]
+            files = {name: self.seal.files[name] for name in names}
+            blocks.append(Block(self.layout, index, Receipt(self.path, files)))
+        return blocks
+
+    def dataset(self) -> "xr.Dataset":
+        import xarray as xr
+
+        return xr.open_zarr(str(self.path), chunks={self.layout.dimension: self.layout.block_rows})
+
+
+@dataclass(frozen=True)
+class StorePlan:
+    """The jobs that write a store. Each of `blocks` gives a `Block` as soon as its own rows are written."""
+
+    blocks: list[Step]
+    seal: Job
+
+
+def is_finished(output: Output, key: Facts) -> bool:
+    """Whether the store stands whole. Refuses one that was begun with another key."""
+    if begun := output.receipt("layout"):
+        check_key(public(output.path), "a store", begun.key, key)
+    return is_whole(output)
+
+
+def is_whole(output: Output) -> bool:
+    """Sealed, with every file at its size, and with no piece that `verify` has found damaged."""
+    seal = output.read_seal()
+    if seal is None or any(seal.faults()):
+        return False
+    return seal.files.keys() == {name for _, receipt in output.receipts() for name in receipt.files}
+
+
+def plan_store(
+    output: Output,
+    layout: Layout,
+    key: Facts,
+    producers: Callable[[Layout], Sequence[Step]],
+    describe: Callable[[list[Facts]], Facts] | None = None,
+    *,
+    derived: bool = False,
+) -> StorePlan:
+    """Plan a store with one job a block.
+
+    `producers(layout)` gives a step for each block, whose function returns that block's columns, or
+    its columns and some facts. It runs inside the block's job, so columns never leave their worker.
+    `describe` turns the blocks' facts into the store's; those under "attrs" become its attributes.
+    """
+    if (begun := output.receipt("layout")) and begun.key == key and not derived:
+        layout = replace(layout, block_rows=begun.facts["block_rows"])  # a resumed store keeps its blocks
+    if derived:
+        key = key | {"block_rows": layout.block_rows}
+    job = partial(Job, output=output, key=key, derived=derived)
+    first = job(partial(_begin, output, layout, key), name="layout")
+    shards = [
+        job(partial(_write, layout, index, step.function), [first, *step.needs], name=f"block-{index}")
+        for index, step in enumerate(producers(layout))
+    ]
+    seal = job(partial(_finish, output, layout, describe), [shards], name="seal", last=True)
+    return StorePlan(
+        [Step(partial(Block, layout, index), [shard]) for index, shard in enumerate(shards)], seal
+    )
+
+
+def parse_layout(record: Facts) -> Layout:
+    variables = {
+        name: Variable(**fields | {"across": fields["across"] and tuple(fields["across"])})
+        for name, fields in record["variables"].items()
+    }
+    return Layout(record["dimension"], record["rows"], record["block_rows"], variables)
+
+
+def _metadata(layout: Layout, name: str) -> bytes:
+    content: dict[str, Any] = {}
+    layout.array(name, content)
+    return content["zarr.json"].to_bytes()
+
+
+def _begin(output: Output, layout: Layout, key: Facts, files: Files) -> Facts:
+    if (before := output.receipt("layout")) and before.key != key:
+        output.clear()
+    for name in layout.variables:
+        files.write(f"{name}/zarr.json", _metadata(layout, name))
+    return {"block_rows": layout.block_rows}
+
+
+def _write(
+    layout: Layout,
+    index: int,
+    produce: Callable[..., Columns | tuple[Columns, Facts]],
+    files: Files,
+    _begun: Receipt,
+    *needs: Any,
+) -> Facts:
+    made = produce(*needs)
+    columns, facts = made if isinstance(made, tuple) else (made, {})
+    return facts | write_block(files, layout, index, columns)
+
+
+def _finish(
+    output: Output,
+    layout: Layout,
+    describe: Callable[[list[Facts]], Facts] | None,
+    files: Files,
+    shards: list[Receipt],
+) -> None:
+    parts = [shard.facts for shard in shards]
+    facts: Facts = (describe(parts) if describe else {}) | {
+        "layout": asdict(layout),
+        "digest": f"{sum(part['digest'] for part in parts) % 2**64:016x}",
+        "text_width": {
+            name: max(part["text_width"][name] for part in parts) for name in parts[0]["text_width"]
+        },
+    }
+    # The group's metadata come last, so that xarray cannot open an unfinished store either.
+    arrays = {name: json.loads(_metadata(layout, name)) for name in layout.variables}
+    group = {
+        "zarr_format": 3,
+        "node_type": "group",
+        "attributes": {"kind": output.kind, "format_version": FORMAT_VERSION} | facts.get("attrs", {}),
+        "consolidated_metadata": {"kind": "inline", "must_understand": False, "metadata": arrays},
+    }
+    files.write("zarr.json", json.dumps(group).encode())
+    output.seal(facts, files.written)

@@ -1,0 +1,87 @@
+"""Users' selections, such as "abs(height) > 5 and region == field". They are parsed, and run no code."""
+
+import operator
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from gann_dist.errors import GannError
+from gann_dist.runtime.variable import Variable
+
+_OPERATORS = {
+    "<=": operator.le,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    ">": operator.gt,
+    "=": operator.eq,
+}
+_COMPARISON = re.compile(
+    rf"""\s*(?:abs\(\s*(?P<absolute>\w+)\s*\)|(?P<name>[^\W\d]\w*))\s*(?P<operator>{"|".join(_OPERATORS)})
+    \s*(?:"(?P<double>[^"]*)"|'(?P<single>[^']*)'|(?P<bare>[\w.+-]+))(?:\s+(?P<join>and|or)\b|\s*$)""",
+    re.VERBOSE,
+)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    name: str
+    absolute: bool
+    operator: str
+    value: str
+
+    def holds(self, values: np.ndarray) -> np.ndarray:
+        compare = _OPERATORS[self.operator]
+        if values.dtype == object:
+            return compare(values, self.value)
+        whole = values.dtype.kind == "i" and re.fullmatch(r"[-+]?\d+", self.value)  # ids exceed float64
+        values = np.abs(values) if self.absolute else values
+        return compare(values, int(self.value) if whole else float(self.value)) & ~np.isnan(values)
+
+
+@dataclass(frozen=True)
+class Condition:
+    """True where all the comparisons of any one alternative hold. A missing value satisfies none."""
+
+    text: str
+    alternatives: tuple[tuple[Comparison, ...], ...]
+
+    @classmethod
+    def parse(cls, text: str) -> "Condition":
+        alternatives: list[list[Comparison]] = [[]]
+        position = 0
+        while match := _COMPARISON.match(text, position):
+            value = next(found for found in match.group("double", "single", "bare") if found is not None)
+            name = match["absolute"] or match["name"]
+            alternatives[-1].append(Comparison(name, bool(match["absolute"]), match["operator"], value))
+            if not match["join"]:
+                return cls(text, tuple(map(tuple, alternatives)))
+            alternatives += [[]] if match["join"] == "or" else []
+            position = match.end()
+        raise GannError(
+            f'cannot read the selection {text!r}; write it like "abs(height) > 5 and radius < 20"'
+        )
+
+    @property
+    def comparisons(self) -> list[Comparison]:
+        return [comparison for alternative in self.alternatives for comparison in alternative]
+
+    def check(self, variables: Mapping[str, Variable]) -> None:
+        for comparison in self.comparisons:
+            if variables[comparison.name].dtype == "str":
+                if comparison.absolute or comparison.operator not in ("=", "==", "!="):
+                    raise GannError(f"{self.text!r}: {comparison.name} is text; compare it with == or !=")
+            elif not re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", comparison.value):
+                raise GannError(
+                    f"{self.text!r}: {comparison.name} is a number, and {comparison.value!r} is not"
+                )
+
+    def holds(self, columns: Mapping[str, np.ndarray]) -> np.ndarray:
+        met = [
+            np.all([each.holds(columns[each.name]) for each in all_of], axis=0)
+            for all_of in self.alternatives
+        ]
+        return np.any(met, axis=0)
