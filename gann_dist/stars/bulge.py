@@ -4,9 +4,12 @@ import numpy as np
 
 from gann_dist.errors import GannError
 
-EDGES = np.geomspace(0.15, 15, 41)  # kpc. Further in, softening flattens the profile.
+EDGES = np.geomspace(0.15, 10, 41)  # kpc. Softening flattens the centre, and the halo lifts the outskirts.
 RADIUS_BOUNDS = (0.2, 4.0)
 _FEWEST_STARS = 5
+# With its index free, the Sersic part grows wings to take in the thick disc and the inner halo, and its
+# radius doubles. So the index is drawn towards that of a late-type galaxy's bulge.
+_INDEX, _INDEX_WIDTH = 1.2, 0.15
 
 
 def surface_profile(radius: np.ndarray, height: np.ndarray, mass: np.ndarray) -> np.ndarray:
@@ -31,9 +34,10 @@ def effective_radius(profile: np.ndarray) -> float:
         bulge = bulge_level - (2 * index - 1 / 3 + 0.00988 / index) * (
             (radius / effective) ** (1 / index) - 1
         )
-        return (np.logaddexp(bulge, disc_level - radius / scale_length) - density) / error
+        misfit = (np.logaddexp(bulge, disc_level - radius / scale_length) - density) / error
+        return np.append(misfit, (index - _INDEX) / _INDEX_WIDTH)
 
     bounds = [-np.inf, RADIUS_BOUNDS[0], 0.5, -np.inf, 1.5], [np.inf, RADIUS_BOUNDS[1], 4, np.inf, 20]
-    starts = [[density[0] - 2, effective, 1.5, density[0] - 2, 4] for effective in (0.5, 1, 2)]
+    starts = [[density[0] - 2, effective, _INDEX, density[0] - 2, 4] for effective in (0.5, 1, 2)]
     best = min((least_squares(residuals, start, bounds=bounds) for start in starts), key=lambda fit: fit.cost)
     return round(float(best.x[1]), 3)

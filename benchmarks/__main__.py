@@ -1,0 +1,29 @@
+"""Print each ratio, with its peer timed in the same run. Let nothing else use the machine meanwhile."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import click
+
+from benchmarks import networks
+
+BENCHMARKS = {"scoring": networks.scoring, "training": networks.training}
+
+
+@click.command(help=__doc__)
+@click.argument("names", nargs=-1, type=click.Choice(list(BENCHMARKS)))
+@click.option("--stars", default=500_000, show_default=True, help="Stars in the mock galaxy.")
+@click.option(
+    "--seeds", default=5, show_default=True, type=click.IntRange(2), help="Networks for each recipe."
+)
+@click.option("--seed", default=11, show_default=True, help="Which mock galaxy.")
+def main(names: tuple[str, ...], **options: int) -> None:
+    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
+    for name in names or BENCHMARKS:
+        with tempfile.TemporaryDirectory() as folder:
+            BENCHMARKS[name](Path(folder), **options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,154 @@
+"""`train` and `predict` on tables."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.metrics import average_precision_score
+
+import gann_dist
+from gann_dist import GannError
+
+
+def gann(folder, *arguments):
+    subprocess.run([sys.executable, "-m", "gann_dist", *map(str, arguments)], cwd=folder, check=True)
+
+
+@pytest.mark.reference
+def test_the_milky_way_check(reference_data, tmp_path):
+    data = reference_data / "milky_way"
+    apok2, eccentric, giants, sagittarius = (
+        pd.read_csv(data / name, dtype_backend="numpy_nullable")
+        for name in ("apok2.csv", "eccentric.csv", "giants.csv.gz", "sagittarius.csv")
+    )
+    training = apok2.sample(frac=0.4, random_state=0)
+    held_out = apok2.drop(training.index)
+    tested = {*held_out.apogee_id, *eccentric.apogee_id}
+    training[~training.apogee_id.isin(tested)].to_csv(tmp_path / "disc.csv", index=False)
+    held_out.to_csv(tmp_path / "held_out.csv", index=False)
+    halo = giants.query("region == 'field' and abs(z_kpc) > 5 or region in ['LMC', 'SMC']")
+    for name, table in {"halo": halo, "sagittarius": sagittarius}.items():
+        table[~table.apogee_id.isin(tested)].to_csv(tmp_path / f"{name}.csv", index=False)
+
+    environment = [
+        "--environment",
+        "halo.csv",
+        "--environment",
+        "sagittarius.csv",
+        "--features",
+        "fe_h,alpha_fe",
+    ]
+    gann(
+        tmp_path,
+        "accreted",
+        "train",
+        "--disc",
+        "disc.csv",
+        "--disc-where",
+        "lz_prograde > 754",
+        *environment,
+        "--out",
+        "m",
+    )
+    gann(tmp_path, "accreted", "predict", "m", data / "eccentric.csv", "--out", "eccentric_scores.csv")
+    gann(tmp_path, "accreted", "predict", "m", "held_out.csv", "--out", "held_out_scores.csv")
+
+    scores = pd.read_csv(tmp_path / "eccentric_scores.csv")
+    assert_array_equal(scores.name, eccentric.apogee_id)
+    group = eccentric.group.to_numpy(str)
+    named = np.isin(group, ["GSE", "Splash", "Eos", "Aurora"])
+    figures = {
+        "GSE average precision": average_precision_score(group[named] == "GSE", scores.score[named]),
+        "GSE recalled": scores.is_accreted[group == "GSE"].mean(),
+        "Splash flagged": scores.is_accreted[group == "Splash"].mean(),
+    }
+    scores = pd.read_csv(tmp_path / "held_out_scores.csv")
+    assert not (scores.flag & 4).any()
+    ecc, lz = (held_out[name].to_numpy(float, na_value=np.nan) for name in ("ecc", "lz_prograde"))
+    known = np.isfinite(ecc + lz + scores.score)
+    figures["hot average precision"] = average_precision_score(
+        ((ecc > 0.8) | (lz < 0))[known], scores.score[known]
+    )
+    figures["cold flagged"] = scores.is_accreted[known & (ecc < 0.25) & (lz > 1200)].mean()
+    print(figures)
+    assert figures["GSE average precision"] >= 0.97
+    assert figures["GSE recalled"] >= 0.9
+    assert figures["Splash flagged"] <= 0.02
+    assert figures["hot average precision"] >= 0.5
+    assert figures["cold flagged"] <= 0.01
+
+
+def population(prefix, fe_h, seed, rows=300):
+    rng = np.random.default_rng(seed)
+    names = [f"{prefix}{row}" for row in range(rows)]
+    return pd.DataFrame(
+        {"name": names, "fe_h": rng.normal(fe_h, 0.2, rows), "alpha_fe": rng.normal(0.2, 0.05, rows)}
+    )
+
+
+@pytest.fixture(scope="module")
+def folder(client, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("observed")
+    disc, halo = population("d", 0, 0).assign(age=5.0), population("h", -1.5, 1)
+    halo.loc[0, "fe_h"] = -9999
+    disc.to_csv(folder / "disc.csv", index=False)
+    pd.concat([halo, disc[:20]]).drop(columns="age").to_csv(folder / "halo.csv", index=False)
+    halo.assign(age=np.nan).to_csv(folder / "ageless.csv", index=False)
+    gann_dist.train_accreted(folder / "disc.csv", folder / "halo.csv", folder / "model", seeds=2)
+    return folder
+
+
+def test_sentinels_and_the_discs_own_stars_are_not_environment(folder):
+    sample = np.load(folder / "model" / "sample.npz")
+    assert np.bincount(sample["pool"]).tolist() == [299, 299]
+    assert -2.5 < sample["fe_h"][sample["pool"] == 1].min() < sample["fe_h"][sample["pool"] == 1].max() < -0.7
+
+
+def test_every_row_comes_back_in_order_with_its_flags(folder):
+    rows = [("new", -1.5, 0.2), ("=1+1", 0, 0.2), ("gap", -9999, 0.2), ("odd", -4.5, 0.2), ("h5", -1.4, 0.2)]
+    pd.DataFrame([*rows, rows[0]], columns=["name", "FE_H", "ALPHA_M"]).to_csv(
+        folder / "stars.csv", index=False
+    )
+    table = pd.read_csv(
+        gann_dist.predict_accreted(folder / "model", folder / "stars.csv", folder / "out.csv").path
+    )
+    assert table.name.tolist() == ["new", "'=1+1", "gap", "odd", "h5", "new"]
+    assert table.flag.tolist() == [0, 0, 1, 2, 4, 0]
+    assert table.is_accreted[[0, 1, 2, 5]].tolist() == [1, 0, -1, 1]
+    assert table.score.isna().tolist() == [False, False, True, False, False, False]
+
+
+@pytest.mark.parametrize("environment", ["halo.csv", "ageless.csv"])
+def test_an_input_missing_in_one_class_is_refused(folder, environment):
+    with pytest.raises(GannError, match=rf"{environment} has (no )?age.*never filled"):
+        gann_dist.train_accreted(
+            folder / "disc.csv", folder / environment, folder / "aged", features="fe_h,age"
+        )
+    assert not (folder / "aged").exists()
+
+
+def test_predict_names_an_input_that_the_table_lacks(folder):
+    population("s", 0, 2).drop(columns="alpha_fe").to_csv(folder / "iron.csv", index=False)
+    with pytest.raises(GannError, match=r"iron\.csv has no alpha_fe"):
+        gann_dist.predict_accreted(folder / "model", folder / "iron.csv", folder / "iron_scores.csv")
+    assert not list(folder.glob("iron_scores*"))
+
+
+def test_predict_never_replaces_a_users_file(folder):
+    before = (folder / "disc.csv").read_bytes()
+    with pytest.raises(GannError, match="not as gann wrote it"):
+        gann_dist.predict_accreted(folder / "model", folder / "disc.csv", folder / "disc.csv", overwrite=True)
+    assert (folder / "disc.csv").read_bytes() == before
+
+    gann_dist.predict_accreted(folder / "model", folder / "disc.csv", folder / "mine.csv")
+    with pytest.raises(GannError, match="input stars changed"):
+        gann_dist.predict_accreted(folder / "model", folder / "halo.csv", folder / "mine.csv")
+    gann_dist.predict_accreted(folder / "model", folder / "halo.csv", folder / "mine.csv", overwrite=True)
+    assert len(pd.read_csv(folder / "mine.csv")) == 320
+    with (folder / "mine.csv").open("a") as file:
+        file.write("# checked\n")
+    with pytest.raises(GannError, match="not as gann wrote it"):
+        gann_dist.predict_accreted(folder / "model", folder / "halo.csv", folder / "mine.csv", overwrite=True)
