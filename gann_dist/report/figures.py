@@ -1,9 +1,58 @@
-"""The figures of one galaxy, prediction or model."""
+"""The figures of one galaxy, prediction or model. One whose variables are absent is left out."""
 
-from typing import Any
+from collections.abc import Iterator
 
-import numpy as np
+from matplotlib.figure import Figure
+
+from gann_dist.report import charts, populations
+from gann_dist.report.answer import Facts
+from gann_dist.report.planes import plane
+from gann_dist.report.populations import Arrays, have
+from gann_dist.report.style import house_style, save
 
 
-def figure_files(results: dict[str, Any], arrays: dict[str, np.ndarray]) -> dict[str, bytes]:
-    return {}
+def figure_files(results: Facts, arrays: Arrays) -> dict[str, bytes]:
+    """Each figure as `name.png` and `name.pdf`."""
+    files: dict[str, bytes] = {}
+    with house_style():
+        for name, figure in _figures(results, arrays):
+            files |= save(name, figure)
+    return files
+
+
+def _figures(results: Facts, arrays: Arrays) -> Iterator[tuple[str, Figure]]:
+    if "counts" in results and results["counts"]["scored"]:
+        yield from _of_scores(results, arrays)
+        yield from _of_classes(results, arrays)
+    yield from _of_training(results, arrays)
+
+
+def _of_scores(results: Facts, arrays: Arrays) -> Iterator[tuple[str, Figure]]:
+    yield "scores", charts.score_distribution(results, arrays)
+    if results["counts"]["accreted"]:
+        yield "precision-recall", charts.precision_against_recall(results, arrays)
+    if "by_radius" in arrays and arrays["by_radius"][:, :-1].any():
+        yield "flag-rate", charts.flag_rate(results, arrays)
+
+
+def _of_classes(results: Facts, arrays: Arrays) -> Iterator[tuple[str, Figure]]:
+    classes = populations.classes(results, arrays)
+    if have(classes, "fe_h", "alpha_fe"):
+        yield "chemistry", plane(classes, "fe_h", "alpha_fe", by_age=True, mark=results["median_fe_h"])
+    elif have(classes, "fe_h"):
+        yield "metallicity", charts.distributions(classes, "fe_h")
+    if have(classes, "circularity", "energy"):
+        yield "orbits", plane(classes, "circularity", "energy", by_age=True)
+    if have(classes, "cylindrical_radius", "height"):
+        yield "positions", plane(classes, "cylindrical_radius", "height")
+
+
+def _of_training(results: Facts, arrays: Arrays) -> Iterator[tuple[str, Figure]]:
+    pools, features = populations.pools(results, arrays), results["model"]["features"]
+    if have(pools, "fe_h", "alpha_fe"):
+        yield "pools", plane(pools, "fe_h", "alpha_fe")
+    elif len(features) > 1:
+        yield "pools", plane(pools, features[0], features[1])
+    else:
+        yield "pools-input", charts.distributions(pools, features[0])
+    yield "losses", charts.losses(results["model"])

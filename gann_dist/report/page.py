@@ -1,19 +1,92 @@
-"""The HTML page."""
+"""The HTML page: one file that needs no network and no scripts. Its prose is in `templates`."""
 
+import re
+from base64 import b64encode
 from dataclasses import dataclass
-from typing import Any
+from functools import cache
+from urllib.parse import quote
 
-from gann_dist.report import GENERATOR
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from gann_dist.accreted import metrics
+from gann_dist.accreted.census import RADIUS_BINS
+from gann_dist.report import GENERATOR, answer, sheets, wording
+from gann_dist.report.answer import Facts
 
 
 @dataclass(frozen=True)
 class Subject:
     """A galaxy, a prediction or a model. `figures` are its PNG images, and its PDFs lie in `folder`."""
 
-    results: dict[str, Any]
+    results: Facts
     figures: dict[str, bytes]
     folder: str
 
+    def image(self, figure: str) -> str:
+        return f"data:image/png;base64,{b64encode(self.figures[figure]).decode()}"
 
-def render_page(kind: str, title: str, subjects: list[Subject], provenance: dict[str, Any]) -> str:
-    return GENERATOR
+    def pdf(self, figure: str) -> str:
+        return quote(f"{self.folder}/{figure}.pdf")
+
+
+def render_page(kind: str, title: str, subjects: list[Subject], provenance: Facts) -> str:
+    subjects = sorted(subjects, key=lambda each: _natural_order(each.results["name"]))
+    everything = [each.results for each in subjects]
+    return (
+        _templates()
+        .get_template("page.html")
+        .render(
+            kind=kind,
+            title=title,
+            subjects=subjects,
+            everything=everything,
+            provenance=provenance,
+            mocks=[each["name"] for each in everything if each.get("stars", {}).get("origin") == "mock"],
+            trained_on_mock=any(
+                stars["origin"] == "mock" for each in everything for stars in each["model"]["stars"]
+            ),
+            cautions=_cautions(everything),
+        )
+    )
+
+
+def _natural_order(name: str) -> list[str | int]:
+    """Puts halo_2 before halo_10."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", name))]
+
+
+def _cautions(everything: list[Facts]) -> dict[str, list[str]]:
+    """Each caution once, with the names of those that it concerns."""
+    found: dict[str, list[str]] = {}
+    for results in everything:
+        if "counts" in results:
+            notes = answer.cautions(results)
+        else:
+            notes = [note for stars in results["model"]["stars"] for note in stars["notes"]]
+        for note in notes:
+            found.setdefault(note, []).append(results["name"])
+    return found
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("gann_dist.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["number"] = wording.number
+    templates.globals.update(
+        GENERATOR=GENERATOR,
+        DECISION=metrics.DECISION,
+        NEGATIVE=metrics.NEGATIVE,
+        SHORTCUT_RATE=metrics.SHORTCUT_RATE,
+        RADIUS_BINS=RADIUS_BINS,
+        ratio=metrics.ratio,
+        has_truth=wording.has_truth,
+        answer=answer,
+        sheets=sheets,
+    )
+    return templates

@@ -1,0 +1,194 @@
+"""The page's tables, as text. Whatever a subject cannot fill is None."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from gann_dist.accreted.census import CLASSES
+from gann_dist.accreted.metrics import DECISION, THRESHOLDS, ratio
+from gann_dist.accreted.published import TABLE_2, Published
+from gann_dist.report.answer import Facts, ensemble_row
+from gann_dist.report.wording import RIVALS, UNDEFINED, has_truth, mean, mean_and_scatter, number, pool_title
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The first `labels` columns are words, and the others numbers. `stressed` rows stand out."""
+
+    name: str
+    header: list[str]
+    rows: list[list[str]]
+    labels: int = 1
+    stressed: tuple[int, ...] = ()
+
+
+def published(results: Facts) -> Published | None:
+    """Only a real halo's disc at z = 0, scored by its own networks, is what the paper measured."""
+    stars = results["stars"]
+    if "region" in results and stars["origin"] != "mock" and stars["scale_factor"] > 0.99:
+        return TABLE_2.get(stars.get("auriga_halo"))
+    return None
+
+
+def overview(galaxies: list[Facts]) -> Sheet:
+    header = [
+        "Galaxy",
+        "Disc stars",
+        "Flagged",
+        "Truly accreted",
+        "Precision",
+        "Recall",
+        "False-positive rate",
+    ]
+    with_paper = any(map(published, galaxies))
+    rows = []
+    for results in galaxies:
+        row, paper, at = ensemble_row(results), published(results), THRESHOLDS.index(DECISION)
+        cells = [results["name"], f"{row['scored']:,}", number(ratio(row["flagged"], row["scored"]), ".1%")]
+        cells.append(number(ratio(results["counts"]["accreted"], row["n"]), ".1%"))
+        cells += [number(row["precision"], ".2f"), number(row["recall"], ".2f")]
+        cells.append(number(row["false_positive_rate"], ".1%"))
+        if with_paper:
+            cells.append(f"{paper.precision[at]:.2f} / {paper.recall[at]:.2f}" if paper else UNDEFINED)
+        rows.append(cells)
+    return Sheet("overview", header + ["The paper's precision / recall"] * with_paper, rows)
+
+
+def metrics(results: Facts) -> Sheet:
+    columns = {"flagged": ("Stars flagged", ",.0f")}
+    if has_truth(results):
+        columns |= {"precision": ("Precision", ".3f"), "recall": ("Recall", ".3f"), "f1": ("F1", ".3f")}
+        columns["false_positive_rate"] = ("False-positive rate", ".2%")
+    rows = []
+    for threshold in THRESHOLDS:
+        together, seeds = ensemble_row(results, threshold), _seed_rows(results, threshold)
+        cells = [number(together[name], form) for name, (_, form) in columns.items()]
+        rows.append([f"{threshold}", "Ensemble" if seeds[1:] else "One network", *cells])
+        if seeds[1:]:
+            cells = [
+                mean_and_scatter([row[name] for row in seeds], form) for name, (_, form) in columns.items()
+            ]
+            rows.append(["", f"Mean of {len(seeds)} seeds", *cells])
+    header = ["Score above", "Scored by", *(title for title, _ in columns.values())]
+    stressed = tuple(index for index, row in enumerate(rows) if row[0] == f"{DECISION}")
+    return Sheet("metrics", header, rows, 2, stressed)
+
+
+def beside_paper(results: Facts) -> Sheet | None:
+    if not (paper := published(results)):
+        return None
+    ours = [ratio(results["counts"]["accreted"], ensemble_row(results)["n"])]
+    header = ["", "Accreted fraction"]
+    for name in ("recall", "precision"):
+        header += [f"{name.capitalize()} at\xa0{threshold}" for threshold in THRESHOLDS]
+        ours += [mean([row[name] for row in _seed_rows(results, threshold)]) for threshold in THRESHOLDS]
+    theirs = [paper.accreted_fraction, *paper.recall, *paper.precision]
+    rows = {"This run": ours, f"Table 2, Au{results['stars']['auriga_halo']}": theirs}
+    return Sheet(
+        "paper", header, [[name, *(number(each, ".2f") for each in row)] for name, row in rows.items()]
+    )
+
+
+def baselines(results: Facts) -> Sheet:
+    model, truth = results["model"], has_truth(results)
+    columns = {
+        "precision": "Precision",
+        "recall": "Recall",
+        "f1": "F1",
+        "average_precision": "Average precision",
+    }
+    columns = columns if truth else {}
+    rows = []
+    for row in results["metrics"]:
+        if row["threshold"] == DECISION and row["seed"] in ("ensemble", None):
+            name = RIVALS.get(row["method"], row["method"]) if row["seed"] is None else "Ensemble"
+            rule = _cut(model["baselines"]["fe_h"]) if row["method"] == "fe_h" else f"score > {DECISION}"
+            rows.append([name, rule, f"{row['flagged']:,}", *(number(row[column]) for column in columns)])
+    return Sheet(
+        "baselines", ["Method", "Flags a star at", "Stars flagged", *columns.values()], rows, 2, (0,)
+    )
+
+
+def classes(results: Facts) -> Sheet:
+    """An empty class keeps its row, since having no false positive is itself a result."""
+    found, counts = {row["class"]: row for row in results["classes"]}, results["counts"]
+    names = [*(CLASSES[3:] if has_truth(results) else ())]
+    names += CLASSES[:3] if counts["scored"] > counts["in_situ"] + counts["accreted"] else ()
+    by_mass = any(math.isfinite(row["mass"]) for row in found.values())
+    columns = {
+        "median_fe_h": ("Median [Fe/H]", ".2f"),
+        "median_alpha_fe": ("Median [α/Fe]", ".2f"),
+        "share_above_median_fe_h": (f"{'Mass' if by_mass else 'Stars'} above median [Fe/H]", ".1%"),
+    }
+    rows = []
+    for name in names:
+        row = found.get(name, {"stars": 0})
+        title = name.capitalize() + (", truth unknown" if has_truth(results) and name in CLASSES[:3] else "")
+        cells = [number(row.get(column, math.nan), form) for column, (_, form) in columns.items()]
+        rows.append(
+            [title, f"{row['stars']:,}", number(ratio(row["stars"], counts["scored"]), ".1%"), *cells]
+        )
+    return Sheet("classes", ["Class", "Stars", "Share", *(title for title, _ in columns.values())], rows)
+
+
+def samples(model: Facts) -> Sheet:
+    rows = [
+        [pool_title(pool["pool"]), ("0, disc", "1, environment")[pool["label"]]]
+        + [f"{pool[what]:,}" for what in ("selected", "usable", "drawn")]
+        for pool in model["pools"]
+    ]
+    return Sheet("samples", ["Pool", "Label", "Selected", "Usable", "Drawn"], rows, 2)
+
+
+def dropped(stars: Facts) -> Sheet | None:
+    rows = [
+        [reason, action, f"{count:,}"]
+        for kind, action in (("dropped", "dropped"), ("blanked", "kept, with a gap"))
+        for reason, count in stars[kind].items()
+        if count
+    ]
+    return Sheet("dropped", ["Reason", "Outcome", "Rows"], rows, 2) if rows else None
+
+
+def mapping(stars: Facts) -> Sheet | None:
+    rows = [[name, str(columns)] for name, columns in stars["mapping"].items()]
+    return Sheet("mapping", ["Variable", "Read from"], rows, 2) if rows else None
+
+
+def settings(model: Facts) -> dict[str, str]:
+    """Those that were left to the tool show what it chose."""
+    chosen = {name: value for name, value in model["fits"][0].items() if name in model["settings"]}
+    return {
+        name: f"{_text(chosen[name])} (automatic)" if value is None and name in chosen else _text(value)
+        for name, value in model["settings"].items()
+    }
+
+
+def store_facts(stars: Facts) -> dict[str, str]:
+    elsewhere = ("path", "rows", "rows_read", "dropped", "blanked", "mapping", "notes", "settings")
+    facts = {name: value for name, value in stars.items() if name not in elsewhere} | stars["settings"]
+    return {name: _text(value) for name, value in facts.items()}
+
+
+def _seed_rows(results: Facts, threshold: float) -> list[Facts]:
+    return [
+        row for row in results["metrics"] if isinstance(row["seed"], int) and row["threshold"] == threshold
+    ]
+
+
+def _cut(baseline: Facts) -> str:
+    """Where a logistic curve in [Fe/H] passes the decision threshold."""
+    if not (slope := baseline["slopes"]["fe_h"]):
+        return "no cut"
+    place = (math.log(DECISION / (1 - DECISION)) - baseline["intercept"]) / slope
+    return f"[Fe/H] {'<' if slope < 0 else '>'} {number(place, '.2f')}"
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict):
+        value = [f"{name} = {_text(each)}" for name, each in value.items()]
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_text, value)) or "none"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "automatic" if value is None else f"{value:g}" if isinstance(value, float) else str(value)

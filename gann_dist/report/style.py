@@ -1,0 +1,130 @@
+"""How figures look, how their panels are laid out, and how they become files."""
+
+import io
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from matplotlib import style
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
+from matplotlib.ticker import MaxNLocator
+from PIL import Image
+
+# Okabe and Ito's colours, which stay apart under every common colour blindness.
+BLUE, VERMILION, GREEN, ORANGE, PURPLE = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7"
+INK, GREY = "#1c1c1c", "#767676"
+
+# Inches. Margins are fixed, since a layout engine would take longer than the drawing.
+COLUMN, PAGE = 3.4, 7.1
+_LEFT, _RIGHT, _BOTTOM, _TITLE, _GAP, _BAR = 0.56, 0.16, 0.42, 0.38, 0.09, 0.6
+_PANEL_HEIGHT, _MOST_COLUMNS = 1.45, 4
+
+_RC: dict[str, Any] = {
+    "figure.dpi": 200,
+    "font.family": "DejaVu Sans",
+    "font.size": 7.5,
+    "axes.labelsize": 8,
+    "axes.titlesize": 7.5,
+    "axes.titley": 1.0,  # placed by hand, which spares measuring every tick
+    "axes.titlepad": 4,
+    "axes.linewidth": 0.6,
+    "axes.formatter.useoffset": False,
+    "lines.linewidth": 1.2,
+    "legend.fontsize": 7,
+    "legend.frameon": False,
+    "legend.columnspacing": 1.1,
+    "legend.handlelength": 1.9,
+    "legend.handletextpad": 0.5,
+    "pdf.fonttype": 42,
+    "text.parse_math": False,
+    **{f"{axis}tick.major.{what}": size for axis in "xy" for what, size in (("size", 2.5), ("width", 0.6))},
+}
+_RC_LOCK = threading.Lock()
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Matplotlib's settings belong to the whole process, so one thread draws at a time."""
+    with _RC_LOCK, style.context(["default", _RC]):
+        yield
+
+
+def printable(text: str, most: int) -> str:
+    """A user's text, cut to `most` characters, without those that the font lacks and would warn of."""
+    known = get_font(findfont(FontProperties())).get_char_index
+    if len(text) > most:
+        text = f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
+    return "".join(letter if known(ord(letter)) else "?" for letter in text)
+
+
+def chart(x_label: str, y_label: str, legend_rows: int = 2) -> tuple[Figure, Axes]:
+    """One panel of a column's width, with room above it for `legend`."""
+    top = 0.06 + 0.15 * legend_rows
+    height = 2.24 + top
+    figure = Figure((COLUMN, height))
+    axes = _place(figure, _LEFT, _BOTTOM, COLUMN - _LEFT - _RIGHT, height - _BOTTOM - top)
+    axes.spines[["top", "right"]].set_visible(False)
+    _label(figure, x_label, y_label, COLUMN - _RIGHT, height - top)
+    return figure, axes
+
+
+def legend(axes: Axes, columns: int = 3) -> None:
+    """Above the panel, where it can hide no data."""
+    axes.legend(loc="lower center", bbox_to_anchor=(0.44, 1.0), ncols=columns, borderaxespad=0.2)
+
+
+def grid(panels: int, x_label: str, y_label: str) -> tuple[Figure, list[Axes], Axes]:
+    """Panels across a page, labelled along the outer edge alone, and the axes of their colour bar."""
+    rows = -(-panels // _MOST_COLUMNS)
+    columns = -(-panels // rows)
+    width = min((PAGE - _LEFT - _BAR) / columns - _GAP, 2.4)
+    tall = max(_PANEL_HEIGHT, 0.75 * width)
+    right, top = _LEFT + columns * (width + _GAP), _BOTTOM + rows * (tall + _TITLE) - _TITLE
+    figure, made = Figure((right + _BAR, top + _TITLE)), []
+    for index in range(panels):
+        row, column = divmod(index, columns)
+        axes = _place(
+            figure, _LEFT + column * (width + _GAP), top - tall - row * (tall + _TITLE), width, tall
+        )
+        axes.tick_params(labelleft=column == 0, labelbottom=index + columns >= panels)
+        made.append(axes)
+    _label(figure, x_label, y_label, right - _GAP, top)
+    return figure, made, _place(figure, right, top - tall, 0.09, tall)
+
+
+def round_ticks(low: float, high: float, most: int = 4) -> list[float]:
+    ticks = MaxNLocator(most, steps=[1, 2, 5, 10], min_n_ticks=3).tick_values(low, high)
+    return [float(tick) for tick in ticks if low <= tick <= high]
+
+
+def save(name: str, figure: Figure) -> dict[str, bytes]:
+    """The same results always give the same bytes."""
+    canvas, png, pdf = FigureCanvasAgg(figure), io.BytesIO(), io.BytesIO()
+    canvas.draw()
+    # A palette makes the file a third of the size, and the page holds every galaxy's.
+    pixels = Image.frombuffer("RGBA", canvas.get_width_height(), bytes(canvas.buffer_rgba())).convert("RGB")
+    paletted = pixels.quantize(method=Image.Quantize.FASTOCTREE)
+    # The quantiser averages white with its neighbours, which would tint the background.
+    palette = [255 if level > 250 else level for level in paletted.getpalette() or []]
+    paletted.putpalette(palette)
+    paletted.save(png, "png")
+    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    return {f"{name}.png": png.getvalue(), f"{name}.pdf": pdf.getvalue()}
+
+
+def _place(figure: Figure, left: float, bottom: float, width: float, height: float) -> Axes:
+    across, up = figure.get_size_inches()
+    axes = figure.add_axes((left / across, bottom / up, width / across, height / up))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_label_coords(0, 0)  # or each drawing measures the ticks to place an empty label
+    return axes
+
+
+def _label(figure: Figure, x_label: str, y_label: str, right: float, top: float) -> None:
+    across, up = figure.get_size_inches()
+    figure.text((_LEFT + right) / 2 / across, 0.05 / up, x_label, ha="center", va="bottom", size=8)
+    figure.text(0.03 / across, (_BOTTOM + top) / 2 / up, y_label, va="center", rotation=90, size=8)
