@@ -2,41 +2,71 @@
 
 import signal
 import sys
+import time
 from typing import NoReturn
 
-import click
-
 from gann_dist.errors import GannError
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)  # a batch queue's SIGTERM deserves the same tidy stop
+_SECONDS_TO_TIDY = 10
 
 
 def main() -> None:
     """Run a command. Whatever the user can mend ends in one line, and no traceback."""
-    # A batch queue ends a job with SIGTERM, which deserves the same tidy stop as Ctrl-C.
-    signal.signal(signal.SIGINT, _interrupt)
-    signal.signal(signal.SIGTERM, _interrupt)
+    stop = _Stop()
     try:
-        from gann_dist.cli.commands import gann
+        try:
+            stop.listen()
+            _run()
+        finally:
+            stop.ignore()
+    except BaseException as error:
+        # Whatever the exception: a library that is interrupted may raise one of its own instead.
+        if stop.number:
+            _fail("interrupted; finished pieces are kept, so repeat the command to resume", 128 + stop.number)
+        if isinstance(error, GannError | OSError):
+            _fail(str(error), 1)
+        raise
 
+
+def _run() -> None:
+    import click
+
+    from gann_dist.cli.commands import gann
+
+    try:
         gann.main(prog_name="gann", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         sys.exit(error.exit_code)
     except click.ClickException as error:
         _fail(f"{error.format_message()} See --help.", error.exit_code)
-    except _Interrupted as stop:
-        _fail("interrupted; finished pieces are kept, so repeat the command to resume", 128 + stop.args[0])
-    except (GannError, OSError) as error:
-        _fail(str(error), 1)
 
 
 class _Interrupted(BaseException):
     """Not a KeyboardInterrupt, which click would answer with a line of its own."""
 
 
-def _interrupt(number: int, frame: object) -> None:
-    raise _Interrupted(number)
+class _Stop:
+    """Turns Ctrl-C into an exception, and keeps a second Ctrl-C from breaking off the tidying up."""
+
+    number = 0
+    until = 0.0  # signals are ignored before this time
+
+    def listen(self) -> None:
+        for number in _SIGNALS:
+            signal.signal(number, self._interrupt)
+
+    def ignore(self) -> None:
+        for number in _SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
+
+    def _interrupt(self, number: int, frame: object) -> None:
+        if time.monotonic() > self.until:
+            self.number, self.until = number, time.monotonic() + _SECONDS_TO_TIDY
+            raise _Interrupted
 
 
 def _fail(message: str, code: int) -> NoReturn:
-    click.echo(f"gann: {' '.join(message.splitlines())}", err=True)
+    print(f"gann: {' '.join(message.splitlines())}", file=sys.stderr)
     sys.exit(code)

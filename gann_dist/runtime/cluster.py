@@ -12,12 +12,15 @@ from typing import TYPE_CHECKING
 
 from gann_dist.errors import GannError
 from gann_dist.runtime.files import public
+from gann_dist.runtime.progress import say
 from gann_dist.runtime.settings import ClusterSettings
 
 if TYPE_CHECKING:
     from distributed import Client
 
 _CONNECT_SECONDS = 10
+# Dask gives some children a level of their own, which their parent's does not override.
+_LOGGERS = ("distributed", "distributed.client", "tornado", "tornado.application", "asyncio")
 _enclosing: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
 
 
@@ -36,7 +39,7 @@ class Cluster:
                 return sys.modules["distributed"].get_client()
         import distributed
 
-        self._cleanup.enter_context(_quiet("distributed", "tornado", "asyncio"))
+        self._cleanup.enter_context(_quiet(*_LOGGERS))
         if settings.scheduler:
             return self._cleanup.enter_context(_connect(settings.scheduler))
         from gann_dist.runtime.local import local_cluster
@@ -70,12 +73,16 @@ def _connect(scheduler: str) -> "Client":
                 f"{scheduler} is not a Dask scheduler file; give one, or an address such as tls://host:8786"
             ) from None
     try:
-        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
+        cause = public(str(error)).partition("\n")[0]
         raise GannError(
-            f"cannot reach the scheduler at {public(address)} ({public(str(error)).splitlines()[0]}); "
+            f"cannot reach the scheduler at {public(address)} ({cause}); "
             "check that it is running and that Dask's configuration holds its TLS credentials"
         ) from None
+    if not client.nthreads():
+        say(f"The scheduler at {public(address)} has no workers yet; waiting for some")
+    return client
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """How far an output has got, and whether it is still as it was written."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from gann_dist.runtime.files import read_json, remove
@@ -32,10 +33,13 @@ class Status:
 
 
 def read_status(output: Output) -> Status:
-    outputs = [output, *output.children()]
-    if seal := output.read_seal():
-        done = sum(1 for each in outputs for _ in each.receipts())
-        return Status(output.kind, True, done, [], {}, [f"{name} {fault}" for name, fault in seal.faults()])
+    if output.read_seal():
+        done, damage = 0, []
+        for prefix, part in _parts(output):
+            done += sum(1 for _ in part.receipts())
+            faults = part.faults(seal) if (seal := part.read_seal()) else {"": "is not sealed"}
+            damage += [f"{prefix}{name} {fault}" for name, fault in faults.items()]
+        return Status(output.kind, True, done, [], {}, damage)
     plan = read_json(output.ledger / "plan.json") or {"pieces": {}, "failed": {}}
     failed = {label: failure["cause"] for label, failure in plan["failed"].items()}
     unfinished = [
@@ -53,9 +57,7 @@ def find_damage(output: Output) -> tuple[int, list[str]]:
     A damaged piece loses its receipt, so repeating the command that wrote it rebuilds just that piece.
     """
     checked, damage = 0, []
-    sealed = seal.facts["children"] if (seal := output.read_seal()) else []
-    for each in [output, *(child for child in output.children() if output.name_of(child) in sealed)]:
-        prefix = "" if each == output else f"{output.name_of(each)}/"
+    for prefix, each in _parts(output):
         if (seal := each.read_seal()) is None:
             damage.append(f"{prefix or 'it'} is not sealed")
             continue
@@ -64,5 +66,13 @@ def find_damage(output: Output) -> tuple[int, list[str]]:
         damage += [f"{prefix}{name} {fault}" for name, fault in faults.items()]
         for name, receipt in each.receipts() if faults else ():
             if faults.keys() & receipt.files.keys():
-                remove(each.receipt_path(name))
+                with suppress(OSError):  # the damage to a read-only copy must still be told
+                    remove(each.receipt_path(name))
     return checked, damage
+
+
+def _parts(output: Output) -> list[tuple[str, Output]]:
+    """An output and those that were sealed inside it, each with the prefix of its files."""
+    sealed = seal.facts["children"] if (seal := output.read_seal()) else []
+    children = [(output.name_of(child), child) for child in output.children()]
+    return [("", output), *((f"{name}/", child) for name, child in children if name in sealed)]

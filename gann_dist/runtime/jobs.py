@@ -5,6 +5,7 @@ import time
 import traceback
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -13,7 +14,7 @@ import xxhash
 
 from gann_dist.errors import GannError
 from gann_dist.runtime.cluster import Cluster
-from gann_dist.runtime.files import public, write_json
+from gann_dist.runtime.files import public, remove, write_json
 from gann_dist.runtime.output import Output
 from gann_dist.runtime.progress import progress
 from gann_dist.runtime.receipts import Files, Receipt
@@ -95,8 +96,14 @@ def scatter(cluster: Cluster, root: Output, steps: Iterable[Step], title: str) -
     _write_plan(root, listed, {})
     with progress(title, len(listed), len(receipts)) as advance:
         errors = _execute(cluster, needed, receipts, advance)
+        # Dask blames a worker's death on every task that was queued there, so each gets a turn alone.
+        if sum(_killed(errors[job]) for job in _first_failures(order, errors)) > 1:
+            for job in todo:
+                if _killed(errors.get(job)) and errors.keys().isdisjoint(_in_order(job.upstream())):
+                    del errors[job]
+                    errors |= _execute(cluster, _in_order([job], stop=receipts), receipts, advance)
     if errors:
-        causes = {_label(job, root): errors[job] for job in _first_failures(needed, errors)}
+        causes = {_label(job, root): errors[job] for job in _first_failures(order, errors)}
         _write_plan(root, listed, causes)
         if not any(root.receipts()) and all(isinstance(error, GannError) for error in errors.values()):
             root.discard()  # bad input, and nothing to resume
@@ -180,10 +187,13 @@ def _execute(
 
     graph = {}
     for step in steps:
-        function = step.function
+        function, needs = step.function, step.needs
         if isinstance(step, Job):
             function = partial(_run_job, function, step.output, step.name, step.key, step.last)
-        graph[keys[step]] = Task(keys[step], function, *map(argument, step.needs))
+            # A seal also waits for pieces that are being mended upstream of finished ones.
+            earlier = _in_order(step.upstream()) if step.last else []
+            needs = [[each for each in earlier if isinstance(each, Job) and each in keys], *needs]
+        graph[keys[step]] = Task(keys[step], function, *map(argument, needs))
     jobs = {keys[step]: step for step in steps if isinstance(step, Job)}
     futures = cluster.client.get(graph, list(jobs), sync=False)
     errors: dict[Job, BaseException] = {}
@@ -201,11 +211,19 @@ def _execute(
 
 
 def _run_job(
-    function: Callable[..., Any], output: Output, name: str, key: dict[str, Any], last: bool, *needs: Any
+    function: Callable[..., Any],
+    output: Output,
+    name: str,
+    key: dict[str, Any],
+    last: bool,
+    _after: list[Receipt],
+    *needs: Any,
 ) -> Receipt:
     # Dask repeats a finished task when the worker that holds its result dies.
     if not last and (receipt := output.receipt(name)) and _stands(receipt, key):
         return receipt
+    if last:
+        remove(output.receipt_path(name))  # or the new seal would list the old one's files
     output.claim()
     start, files = time.perf_counter(), Files(output.path)
     facts = json.loads(json.dumps(function(files, *needs) or {}))
@@ -236,11 +254,17 @@ def _first_failures(steps: list[Step], errors: dict[Job, BaseException]) -> list
     return first
 
 
+def _killed(error: BaseException | None) -> bool:
+    return type(error).__name__ == "KilledWorker"
+
+
 def _cause(error: BaseException) -> str:
     if isinstance(error, GannError):
         return str(error)
-    if type(error).__name__ == "KilledWorker":
+    if _killed(error):
         return "it killed every worker that tried it; give workers more memory"
+    if isinstance(error, CancelledError):
+        return "the scheduler was lost, or cancelled the work; repeat the command to resume"
     return " ".join(f"{type(error).__name__}: {error}".split())
 
 

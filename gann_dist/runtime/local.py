@@ -5,8 +5,9 @@ import os
 import signal
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from multiprocessing import resource_tracker
@@ -46,6 +47,15 @@ class _ClosedWorker(_NoHttp, Worker):
     pass
 
 
+class _PromptNanny(Nanny):
+    async def kill(self, *args: Any, **kwargs: Any) -> None:
+        # A polite stop waits for the running task, and files are written whole or not at all anyway.
+        if self.process and self.process.process:
+            with suppress(ValueError):  # it has already ended
+                await self.process.process.kill()
+        await super().kill(*args, **kwargs)
+
+
 @contextmanager
 def local_cluster(workers: int | None, dashboard: bool = False) -> Iterator[SpecCluster]:
     if dashboard and not find_spec("bokeh"):
@@ -64,7 +74,7 @@ def local_cluster(workers: int | None, dashboard: bool = False) -> Iterator[Spec
         cleanup.enter_context(_spawning_apart())
         scheduler = address | {"port": 0, "dashboard": dashboard, "dashboard_address": "127.0.0.1:0"}
         worker = address | {"nthreads": 1, "memory_limit": 0, "silence_logs": _SILENT}
-        nanny = {"cls": Nanny, "options": worker | {"worker_class": _ClosedWorker}}
+        nanny = {"cls": _PromptNanny, "options": worker | {"worker_class": _ClosedWorker}}
         with _interrupts_held():
             cluster = SpecCluster(
                 scheduler={"cls": Scheduler if dashboard else _ClosedScheduler, "options": scheduler},
@@ -72,17 +82,23 @@ def local_cluster(workers: int | None, dashboard: bool = False) -> Iterator[Spec
                 security=security,
                 silence_logs=_SILENT,
             )
-            cleanup.enter_context(cluster)
+            cleanup.callback(_close, cluster)
         if dashboard:
             say(f"Dashboard: {cluster.dashboard_link}")
         yield cluster
+
+
+def _close(cluster: SpecCluster) -> None:
+    with _interrupts_held():
+        cluster.close()
 
 
 @contextmanager
 def _spawning_apart() -> Iterator[None]:
     """Workers do not rerun the caller's script, and their environment does not outlast them."""
     main = sys.modules["__main__"]
-    spec, before = getattr(main, "__spec__", None), {name: os.environ.get(name) for name in _ENVIRONMENT}
+    spec = getattr(main, "__spec__", None)
+    before = {name: os.environ.get(name) for name in (*_ENVIRONMENT, "PYTHONHASHSEED", "__DASK_PARENT_PID")}
     main.__spec__ = ModuleSpec("__main__", None)
     try:
         yield
@@ -96,10 +112,22 @@ def _spawning_apart() -> Iterator[None]:
 
 @contextmanager
 def _interrupts_held() -> Iterator[None]:
-    """Workers inherit the blocked signal, so Ctrl-C reaches the command alone, which stops them."""
+    """Put off Ctrl-C, since a cluster that is half started or half closed cannot be stopped cleanly.
+
+    Workers inherit the blocked signal, so Ctrl-C reaches the command alone, which stops them.
+    """
     resource_tracker.ensure_running()  # starting it later would lift the block
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    held: list[int] = []
     try:
-        yield
+        with ExitStack() as restore:
+            # Blocking is not enough: any other thread may take the signal, and the handler still runs here.
+            if threading.current_thread() is threading.main_thread():
+                for number in (signal.SIGINT, signal.SIGTERM):
+                    handler = signal.signal(number, lambda caught, _: held.append(caught))
+                    restore.callback(signal.signal, number, handler or signal.SIG_DFL)
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+            restore.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+            yield
     finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        if held:
+            signal.raise_signal(held[0])

@@ -5,7 +5,7 @@ and the seal, which is written last and lists every file.
 """
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -113,6 +113,7 @@ class Output:
                 remove(self.receipt_path(name))
             else:
                 files |= receipt.files
+        self._sweep(files | face)
         children = [self.name_of(child) for child in self.children() if child.read_seal()]
         facts = facts | {"children": children, "provenance": environment()}
         write_json(self.ledger / "seal.json", {"facts": facts, "face": list(face), "files": files | face})
@@ -126,6 +127,11 @@ class Output:
     def read_seal(self) -> Receipt | None:
         seal = read_json(self.ledger / "seal.json")
         return seal and Receipt(self.path, seal["files"], seal["facts"])
+
+    def faults(self, seal: Receipt) -> dict[str, str]:
+        """The damage that is known without reading any data, including what `verify` has found."""
+        vouched = {name for _, receipt in self.receipts() for name in receipt.files}
+        return {name: "must be rebuilt" for name in seal.files if name not in vouched} | dict(seal.faults())
 
     def open(self) -> Receipt:
         """The seal, as a receipt for the whole output. Refuses one that is unfinished or damaged."""
@@ -154,8 +160,7 @@ class Output:
         for item in self.ledger.iterdir():
             if item.name != "manifest.json":
                 remove(item)
-        if is_local(self.path):
-            _sweep(Path(self.path.path), [self.path / name for name in names] + [c.ledger for c in children])
+        self._sweep([*names, *(f"{self.name_of(child)}/{LEDGER}" for child in children)])
 
     def discard(self) -> None:
         """Clear the output, and remove its ledger and its folder too unless a user has files there."""
@@ -169,12 +174,16 @@ class Output:
         found = (self.ledger / folder).iterdir() if (self.ledger / folder).exists() else ()
         return sorted(path for path in found if not path.name.endswith(PARTIAL))
 
-
-def _sweep(root: Path, removed: list[UPath]) -> None:
-    """Remove the drafts of killed writers, and the folders that removing our files has emptied."""
-    folders = {folder for path in removed for folder in Path(path.path).parents if root in folder.parents}
-    for folder in sorted(folders, reverse=True):
-        for draft in folder.glob(f".*{PARTIAL}"):
-            draft.unlink(missing_ok=True)
-        with contextlib.suppress(OSError):
-            folder.rmdir()
+    def _sweep(self, names: Iterable[str]) -> None:
+        """In the folders of these files, remove the drafts of killed writers, then any that is empty."""
+        if not is_local(self.path):
+            return
+        root = Path(self.path.path)
+        folders = {root / folder for name in names for folder in Path(name).parents}
+        if self.annex:
+            folders.discard(root)  # it is the user's, and another command may be writing there
+        for folder in sorted(folders, reverse=True):
+            for draft in folder.glob(f".*{PARTIAL}"):
+                draft.unlink(missing_ok=True)
+            with contextlib.suppress(OSError):
+                folder.rmdir()

@@ -1,6 +1,7 @@
 """Sharded Zarr 3 stores: planned as jobs, sealed last, and opened only when whole."""
 
 import json
+import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -56,9 +57,24 @@ class Store:
         return blocks
 
     def dataset(self) -> "xr.Dataset":
+        """Values are read through the seal, since Zarr would accept a shard that is lost or misplaced."""
+        import dask.array as da
         import xarray as xr
 
-        return xr.open_zarr(str(self.path), chunks={self.layout.dimension: self.layout.block_rows})
+        self.seal.read("zarr.json")
+        dataset, blocks = xr.open_zarr(str(self.path), chunks=None), self.blocks()
+        rows = tuple(block.rows for block in blocks)
+        for name, variable in self.layout.variables.items():
+            key, across = f"{name}-{uuid.uuid4().hex}", dataset[name].shape[1:]
+            graph = {(key, b.index, *(0 for _ in across)): (partial(_column, b, name),) for b in blocks}
+            dtype = object if variable.dtype == "str" else variable.dtype
+            values = da.Array(graph, key, (rows, *across), dtype, shape=dataset[name].shape)
+            dataset[name] = (dataset[name].dims, values, dataset[name].attrs)
+        return dataset
+
+
+def _column(block: Block, name: str) -> Any:
+    return block.read(name)[name]
 
 
 @dataclass(frozen=True)
@@ -79,9 +95,7 @@ def is_finished(output: Output, key: Facts) -> bool:
 def is_whole(output: Output) -> bool:
     """Sealed, with every file at its size, and with no piece that `verify` has found damaged."""
     seal = output.read_seal()
-    if seal is None or any(seal.faults()):
-        return False
-    return seal.files.keys() == {name for _, receipt in output.receipts() for name in receipt.files}
+    return seal is not None and not output.faults(seal)
 
 
 def plan_store(
@@ -99,10 +113,11 @@ def plan_store(
     its columns and some facts. It runs inside the block's job, so columns never leave their worker.
     `describe` turns the blocks' facts into the store's; those under "attrs" become its attributes.
     """
-    if (begun := output.receipt("layout")) and begun.key == key and not derived:
-        layout = replace(layout, block_rows=begun.facts["block_rows"])  # a resumed store keeps its blocks
     if derived:
         key = key | {"block_rows": layout.block_rows}
+    else:  # a resumed store keeps its blocks
+        begun = (receipt.facts.get("block_rows") for _, receipt in output.receipts() if receipt.key == key)
+        layout = replace(layout, block_rows=next(filter(None, begun), layout.block_rows))
     job = partial(Job, output=output, key=key, derived=derived)
     first = job(partial(_begin, output, layout, key), name="layout")
     shards = [
@@ -147,7 +162,7 @@ def _write(
 ) -> Facts:
     made = produce(*needs)
     columns, facts = made if isinstance(made, tuple) else (made, {})
-    return facts | write_block(files, layout, index, columns)
+    return facts | write_block(files, layout, index, columns) | {"block_rows": layout.block_rows}
 
 
 def _finish(
