@@ -13,7 +13,7 @@ BENCHMARKS = {"scoring": networks.scoring, "training": networks.training}
 
 @click.command(help=__doc__)
 @click.argument("names", nargs=-1, type=click.Choice(list(BENCHMARKS)))
-@click.option("--stars", default=500_000, show_default=True, help="Stars in the mock galaxy.")
+@click.option("--stars", default=1_000_000, show_default=True, help="Stars in the mock galaxy.")
 @click.option(
     "--seeds", default=5, show_default=True, type=click.IntRange(2), help="Networks for each recipe."
 )

@@ -5,10 +5,11 @@ run on one thread, because either would otherwise change the last bits of a resu
 """
 
 import contextlib
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -30,7 +31,9 @@ with contextlib.suppress(RuntimeError):  # too late if the caller's own code has
     tf.config.threading.set_intra_op_parallelism_threads(1)
     tf.config.threading.set_inter_op_parallelism_threads(1)
 
-_SCORING_ROWS = 2048
+# A compiled call scores 8 batches of 512. One large batch is no faster, and its working memory is large
+# enough that the allocator may fetch it from the system anew for every call, which halves the speed.
+_SCORING_SHAPE = (8, 512)
 _SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 _one_at_a_time = threading.Lock()
 
@@ -59,10 +62,11 @@ class Engine:
         self._optimizer.build(model.trainable_variables)
         self._step = tf.function(self._take_step, jit_compile=True, autograph=False)
         self._epoch = cache(self._trace_epoch)
-        forward = tf.function(lambda x: model(x, training=False), jit_compile=True, autograph=False)
+        infer = partial(model, training=False)
+        forward = tf.function(lambda x: tf.map_fn(infer, x), jit_compile=True, autograph=False)
         self._forward = tf.function(
             lambda batches: tf.map_fn(forward, batches, parallel_iterations=1),
-            input_signature=[tf.TensorSpec((None, _SCORING_ROWS, model.input_shape[1]))],
+            input_signature=[tf.TensorSpec((None, *_SCORING_SHAPE, model.input_shape[1]))],
             autograph=False,
         )
 
@@ -82,7 +86,8 @@ class Engine:
 
     def outputs(self, inputs: np.ndarray) -> np.ndarray:
         rows, features = inputs.shape
-        padded = np.zeros((max(1, -(-rows // _SCORING_ROWS)), _SCORING_ROWS, features), np.float32)
+        calls = max(1, math.ceil(rows / math.prod(_SCORING_SHAPE)))
+        padded = np.zeros((calls, *_SCORING_SHAPE, features), np.float32)
         padded.reshape(-1, features)[:rows] = inputs
         return self._forward(padded).numpy().reshape(-1, self.model.output_shape[1])[:rows]
 

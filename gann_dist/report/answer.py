@@ -19,6 +19,8 @@ def scores_answer(results: Facts) -> str:
     row, counts = ensemble_row(results), results["counts"]
     stars = "disc stars" if "region" in results else "scored stars"
     if not row["scored"]:
+        if not counts["stars"]:
+            return "The evaluation region holds no stars."
         return f"None of the {counts['stars']:,} stars has every input, so none was scored."
     share = ratio(row["flagged"], row["scored"])
     answer = f"{row['flagged']:,} of {row['scored']:,} {stars} ({share:.1%}) score above {DECISION}."
@@ -38,13 +40,13 @@ def cautions(results: Facts) -> list[str]:
         found.append(f"{counts['missing_input']:,} stars lack an input, and have no score (flag 1).")
     if (outside := ratio(counts["outside_range"], counts["stars"])) > _MUCH_OUTSIDE_RANGE:
         found.append(
-            f"{outside:.0%} of stars lie outside the training range (flag 2), where scores are unsafe."
+            f"{outside:.0%} of stars are outside the training range (flag 2); distrust their scores."
         )
     trained_on = {_scale(each) for each in results["model"]["stars"]} - {None}
     if _scale(stars) and trained_on and _scale(stars) not in trained_on:
         found.append(
-            f"The networks were trained on {' and '.join(sorted(map(str, trained_on)))} abundances and these are "
-            f"{_scale(stars)}'s. An offset of 0.05 dex between the scales can double the number flagged."
+            f"The networks were trained on {' and '.join(sorted(map(str, trained_on)))} abundances and these "
+            f"are {_scale(stars)}'s. An offset of 0.05 dex between the scales can double the number flagged."
         )
     return found
 

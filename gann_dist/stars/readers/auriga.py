@@ -103,9 +103,7 @@ def _check_stars(table: Table, header: Header) -> None:
         )
     first = table.read(0, min(table.rows, 1000), ["GFM_Metals"])["GFM_Metals"]
     if not 0.5 < (hydrogen := np.nanmedian(first[:, 0])) < 0.8:
-        raise GannError(
-            f"{name} has {hydrogen:.3g} for hydrogen's mass fraction; check the order of GFM_Metals"
-        )
+        raise GannError(f"{name} has {hydrogen:.3g} for hydrogen's mass fraction; check GFM_Metals' order")
 
 
 def _find_snapshot(source: UPath, number: int | None) -> UPath:
@@ -136,6 +134,6 @@ def _find_catalogue(output: UPath, snapshot: UPath, given: str | None) -> list[U
         if members:
             return numbered_files(members[0], "NumFiles")
     raise GannError(
-        f"{public(given or output)} holds no groups_{number}/fof_subhalo_tab_{number}.0.hdf5, which gives the "
-        "centre and the satellites; give the group catalogue's folder with --groups"
+        f"{public(given or output)} holds no groups_{number}/fof_subhalo_tab_{number}.0.hdf5, which gives "
+        "the centre and the satellites; give the group catalogue's folder with --groups"
     )
