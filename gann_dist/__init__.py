@@ -7,10 +7,9 @@ from gann_dist.errors import GannError
 from gann_dist.version import __version__
 
 if TYPE_CHECKING:
-    from gann_dist.workflows.accreted import run_accreted, train_accreted
+    from gann_dist.workflows.accreted import predict_accreted, run_accreted, train_accreted
     from gann_dist.workflows.demo import demo
     from gann_dist.workflows.health import status, verify
-    from gann_dist.workflows.predict import predict_accreted
     from gann_dist.workflows.reports import write_report
     from gann_dist.workflows.stars import ingest_stars, mock_stars, open_stars
 
@@ -31,10 +30,9 @@ __all__ = [
 
 # Imported on first use, so that `gann --help` does not wait for Dask and NumPy.
 _WORKFLOWS = {
-    "accreted": ("run_accreted", "train_accreted"),
+    "accreted": ("predict_accreted", "run_accreted", "train_accreted"),
     "demo": ("demo",),
     "health": ("status", "verify"),
-    "predict": ("predict_accreted",),
     "reports": ("write_report",),
     "stars": ("ingest_stars", "mock_stars", "open_stars"),
 }

@@ -1,10 +1,24 @@
 """The base of every settings model. One model serves the command line and Python."""
 
-from typing import Any, Self
+import os
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from gann_dist.errors import GannError
+
+
+def _listed(values: Any) -> Any:
+    return values if isinstance(values, list | tuple) else [values]
+
+
+def _path_text(path: Any) -> Any:
+    return os.fspath(path) if isinstance(path, os.PathLike) else path and str(path)
+
+
+# A repeated option, of which Python may give a lone value; and a path of any type.
+Repeated = BeforeValidator(_listed)
+PathText = Annotated[str, BeforeValidator(_path_text)]
 
 
 class Settings(BaseModel):

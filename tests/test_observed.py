@@ -152,3 +152,64 @@ def test_predict_never_replaces_a_users_file(folder):
         file.write("# checked\n")
     with pytest.raises(GannError, match="not as gann wrote it"):
         gann_dist.predict_accreted(folder / "model", folder / "halo.csv", folder / "mine.csv", overwrite=True)
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_slip_with_overwrite_loses_nothing(folder):
+    population("s", 0, 2).drop(columns="alpha_fe").to_csv(folder / "slip.csv", index=False)
+    for suffix in ("fits", "zarr"):
+        gann_dist.predict_accreted(folder / "model", folder / "disc.csv", folder / f"kept.{suffix}")
+    before = contents(folder)
+    with pytest.raises(GannError, match="has no alpha,"):
+        gann_dist.train_accreted(
+            folder / "disc.csv", folder / "halo.csv", folder / "model", features="fe_h,alpha", overwrite=True
+        )
+    for suffix in ("fits", "zarr"):
+        with pytest.raises(GannError, match="has no alpha_fe"):
+            gann_dist.predict_accreted(
+                folder / "model", folder / "slip.csv", folder / f"kept.{suffix}", overwrite=True
+            )
+    assert contents(folder) == before
+
+
+def test_a_shared_page_shows_the_table_last_asked_for(folder):
+    for stars, out in [("disc.csv", "twin.fits"), ("halo.csv", "twin.csv"), ("disc.csv", "twin.fits")]:
+        outcome = gann_dist.predict_accreted(folder / "model", folder / stars, folder / out)
+        assert f"stars in {stars}" in outcome.report.read_text()
+    assert "whole" in gann_dist.verify(folder / "twin.csv").summary[0]
+    with pytest.raises(GannError, match=r"report\.html exists"):
+        gann_dist.predict_accreted(folder / "model", folder / "disc.csv", folder / "model" / "report.csv")
+
+
+def test_fewer_seeds_and_a_renamed_truth_are_refused(folder):
+    tables = folder / "disc.csv", folder / "halo.csv"
+    with pytest.raises(GannError, match="holds 2 seeds"):
+        gann_dist.train_accreted(*tables, folder / "model", seeds=1)
+    with pytest.raises(GannError, match="accreted is truth"):
+        gann_dist.train_accreted(*tables, folder / "alias", columns={"k": "accreted"}, disc_where="k == 0")
+
+
+def test_selections_and_columns_for_one_table_and_undrawn_disc_stars(folder):
+    far = population("f", -2, 3).assign(z_kpc=np.arange(300)).rename(columns={"fe_h": "IRON"})
+    far.to_csv(folder / "far.csv", index=False)
+    options = {"columns": {"fe_h": "IRON"}, "environment_where": "far.csv: height >= 295", "class_size": 100}
+    environment = [folder / "halo.csv", folder / "far.csv"]
+    gann_dist.train_accreted(folder / "disc.csv", environment, folder / "two", seeds=1, epochs=1, **options)
+    sample = np.load(folder / "two" / "sample.npz")
+    assert np.count_nonzero(sample["pool"] == 2) == 5
+    assert sample["fe_h"][sample["pool"] == 1].max() < -0.7
+
+
+def test_damage_to_an_unfinished_model_can_be_mended(folder):
+    arguments = folder / "disc.csv", folder / "halo.csv", folder / "hurt"
+    gann_dist.train_accreted(*arguments, seeds=1, epochs=1)
+    sample = folder / "hurt" / "sample.npz"
+    sample.write_bytes(sample.read_bytes()[::-1])
+    with pytest.raises(GannError, match="gann verify"):
+        gann_dist.train_accreted(*arguments, seeds=2, epochs=1)
+    with pytest.raises(GannError, match=r"sample\.npz fails its checksum"):
+        gann_dist.verify(folder / "hurt")
+    assert "2 networks" in gann_dist.train_accreted(*arguments, seeds=2, epochs=1).summary[-1]

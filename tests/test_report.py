@@ -24,11 +24,11 @@ import gann_dist
 from gann_dist.accreted import metrics
 from gann_dist.accreted.baselines import baseline_score
 from gann_dist.accreted.census import CLASSES
-from gann_dist.report import GENERATOR, populations
-from gann_dist.report.figures import figure_files
-from gann_dist.report.page import Subject, render_page
-from gann_dist.report.planes import enclosing_levels
-from gann_dist.report.wording import mean_and_scatter
+from gann_dist.report.accreted import populations
+from gann_dist.report.accreted.figures import figure_files
+from gann_dist.report.accreted.page import Subject, render_page
+from gann_dist.report.accreted.planes import enclosing_levels
+from gann_dist.report.accreted.wording import mean_and_scatter
 
 NAME = "a <img src=x> & 5% #1"  # markup, and characters that mean something in a URL
 BLIND = "no-truth"
@@ -146,7 +146,6 @@ def test_page_needs_no_network_or_script(run, seen):
     assert {urlparse(link).scheme for link in seen["links"]} == {"file"}
     assert not re.search(r"url\(|@import", seen["styles"])
     assert seen["scripts"] == 0
-    assert GENERATOR.encode() in (run / "report.html").read_bytes()
 
 
 def test_links_lead_to_every_pdf_and_galaxy(run, seen):

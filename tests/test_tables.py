@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from upath import UPath
 
 from gann_dist.errors import GannError
-from gann_dist.runtime.tables.formats import check_writable_format, is_table
+from gann_dist.runtime.tables.formats import is_table
 from gann_dist.runtime.tables.read import open_table
 from gann_dist.runtime.tables.write import write_csv, write_table
 from gann_dist.runtime.variable import Variable
@@ -68,9 +68,6 @@ def sample_file(folder, name):
 def test_extensions_decide_without_heavy_imports():
     assert is_table(UPath("s3like/a.b.FITS.gz"))
     assert not is_table(UPath("stars.zarr"))
-    check_writable_format(UPath("a.ECSV"))
-    with pytest.raises(GannError, match=r"\.parquet"):
-        check_writable_format(UPath("a.csv.gz"))
     code = "import sys, gann_dist.runtime.tables.formats; print({'astropy', 'pyarrow'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
@@ -237,7 +234,7 @@ def test_formulas_stay_text_and_numbers_stay_numbers():
     write_csv(tidy, [{"name": name, "verdict": -1} for name in names])
     for content in (streamed, tidy.getvalue()):
         rows = list(csv.reader(content.decode().splitlines()))
-        assert rows[1:] == [[name, "-1"] for name in ("'=1+1", "'+12 345", "'-x", "'@a", "a=b")]
+        assert rows[1:] == [[name, "-1"] for name in ("'=1+1", "+12 345", "'-x", "'@a", "a=b")]
         assert open_table(saved(content)).read(["name"])["name"].tolist() == names.tolist()
 
 

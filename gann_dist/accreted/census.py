@@ -153,7 +153,7 @@ def _write_results(
     }
     files.write(f"{stem}.json", json.dumps(results, indent=1).encode())
     arrays = {f"stars/{name}": values for name, values in draw.stars.items() if name != "priority"}
-    arrays |= {f"sample/{name}": values for name, values in model.sample().items() if name != "_marks"}
+    arrays |= model.shown_sample()
     arrays |= {name: sums[name] for name in ("class_stars", "by_radius") if name in sums}
     rivals = [method, *description["baselines"]]
     arrays |= {f"histogram/{name}": sums["histogram"][index] for index, name in enumerate(rivals)}

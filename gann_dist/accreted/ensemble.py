@@ -15,9 +15,11 @@ from gann_dist.accreted.baselines import fit_baselines
 from gann_dist.accreted.inputs import network_inputs
 from gann_dist.accreted.samples import Pools, write_sample
 from gann_dist.accreted.settings import DrawSettings, EnsembleSettings
+from gann_dist.errors import GannError
 from gann_dist.models import network
 from gann_dist.models.settings import NetworkSettings
 from gann_dist.runtime.blocks import Columns
+from gann_dist.runtime.files import public
 from gann_dist.runtime.jobs import Job, Step, digest, given
 from gann_dist.runtime.output import FORMAT_VERSION, Output
 from gann_dist.runtime.receipts import Files, Receipt
@@ -48,6 +50,9 @@ class Model:
     def sample(self) -> Columns:
         return self.receipt.arrays(f"{self.folder}sample.npz")
 
+    def shown_sample(self) -> Columns:
+        return {f"sample/{name}": values for name, values in self.sample().items() if name != "_marks"}
+
     def weights(self, seed: int) -> network.Weights:
         return self.receipt.arrays(f"{self.folder}seed-{seed}.npz")
 
@@ -73,6 +78,11 @@ def plan_ensemble(
 ) -> Ensemble:
     """`draw` gives the merged `Draw` of `stores`, and `key` holds whatever decided its pools."""
     key = key | settings.only(DrawSettings) | {"features": features}
+    if (before := output.receipt(f"{folder}model")) and before.key["seeds"] > settings.seeds:
+        raise GannError(
+            f"{public(output.path)} holds {before.key['seeds']} seeds, and fewer would change its scores; "
+            f"give --seeds {before.key['seeds']} or more, or add --overwrite to start again"
+        )
     job = partial(Job, output=output)
     write = partial(write_sample, f"{folder}sample.npz", pools, features)
     sample = job(write, [draw], name=f"{folder}sample", key=key)

@@ -11,8 +11,8 @@ from gann_dist.accreted.identity import Identity
 from gann_dist.accreted.inputs import require
 from gann_dist.accreted.regions import POOL_VARIABLES, Regions, pool_names
 from gann_dist.accreted.samples import Pools, draw_block
-from gann_dist.accreted.scores import plan_scores
-from gann_dist.accreted.settings import BulgeSettings, RegionSettings, RunSettings, SampleSettings
+from gann_dist.accreted.scores import SCORE_STORE, plan_scores
+from gann_dist.accreted.settings import BulgeSettings, RegionSettings, RunSettings
 from gann_dist.errors import GannError
 from gann_dist.runtime.blocks import Block
 from gann_dist.runtime.jobs import Job, Step, reduce_steps
@@ -35,6 +35,11 @@ def plan_galaxy(run: Output, name: str, store: Store, settings: RunSettings) -> 
             f"{store.label} is a catalogue, with no halo or satellites; use `gann accreted train`"
         )
     require(store, settings.features, "choose other --features")
+    aperture = store.facts["settings"]["aperture"]
+    if aperture < settings.disc_radius:
+        raise GannError(
+            f"{store.label} ends at {aperture:g} R200, inside the disc; ingest it with a larger --aperture"
+        )
     inputs = {"input stars": store.digest, "r200": attrs["r200"]}
 
     profiles = [Step(partial(_profile, block)) for block in blocks if settings.bulge_radius is None]
@@ -52,17 +57,17 @@ def plan_galaxy(run: Output, name: str, store: Store, settings: RunSettings) -> 
         Pools(pool_names(settings), *_ADVICE, are_tables=False),
     )
     draws = [Step(partial(_draw, block, identity, settings, len(pools.names)), [regions]) for block in blocks]
-    draw, key = reduce_steps(Draw.merge, draws), inputs | settings.only(SampleSettings)
+    draw, key = reduce_steps(Draw.merge, draws), inputs | settings.only(RegionSettings)
     ensemble = plan_ensemble(run, f"models/{name}/", settings, settings.features, key, draw, pools, [store])
     scores = plan_scores(
         store,
         ensemble,
-        Output(run.path / "scores" / f"{name}.zarr", "score store"),
-        lambda seed: Output(run.path / "seeds" / name / f"seed-{seed}.zarr", "score store"),
+        Output(run.path / "scores" / f"{name}.zarr", SCORE_STORE),
+        lambda seed: Output(run.path / "seeds" / name / f"seed-{seed}.zarr", SCORE_STORE),
         regions,
         settings.only(RegionSettings),
     )
-    about = Step(partial(_about, settings), [regions])
+    about = Step(partial(_about, settings, aperture), [regions])
     results = plan_results(run, f"results/{name}", name, store, ensemble, scores, about)
     return results, [plan.seal for plan in (scores.ensemble, *scores.seeds)]
 
@@ -88,12 +93,14 @@ def _draw(block: Block, identity: Identity, settings: RunSettings, pools: int, r
     return draw_block(block, identity, settings, pools, POOL_VARIABLES, regions.pools)
 
 
-def _about(settings: RunSettings, regions: Regions) -> Facts:
+def _about(settings: RunSettings, aperture: float, regions: Regions) -> Facts:
     fitted, notes = settings.bulge_radius is None, []
     if fitted and regions.bulge_radius in bulge.RADIUS_BOUNDS:
         notes.append(
             f"The bulge's fit ended at its limit of {regions.bulge_radius} kpc; consider --bulge-radius."
         )
+    if aperture < 1:
+        notes.append(f"The store ends at {aperture:g} R200, so the environment is smaller than the paper's.")
     region = {
         "bulge_radius": regions.bulge_radius,
         "bulge_fitted": fitted,

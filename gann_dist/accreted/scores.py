@@ -19,6 +19,7 @@ from gann_dist.runtime.receipts import Receipt
 from gann_dist.runtime.store import Facts, Store, StorePlan, plan_store
 from gann_dist.runtime.variable import Variable
 
+SCORE_STORE = "score store"
 MISSING_INPUT, OUTSIDE_TRAINING_RANGE, USED_IN_TRAINING = 1, 2, 4
 
 VARIABLES = {

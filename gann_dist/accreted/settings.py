@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from gann_dist.models.settings import NetworkSettings
-from gann_dist.settings import Settings
+from gann_dist.settings import Repeated, Settings
 from gann_dist.stars.schema import TRUTH
 from gann_dist.stars.settings import CatalogueSettings
 
@@ -25,9 +25,7 @@ def _usable(names: tuple[str, ...]) -> tuple[str, ...]:
 
 
 Features = Annotated[tuple[str, ...], BeforeValidator(_split), AfterValidator(_usable)]
-Selections = Annotated[
-    tuple[str, ...], BeforeValidator(lambda text: [text] if isinstance(text, str) else text)
-]
+Selections = Annotated[tuple[str, ...], Repeated]
 
 
 class DrawSettings(Settings):
@@ -48,7 +46,7 @@ class BulgeSettings(Settings):
     )
 
 
-class SampleSettings(BulgeSettings):
+class RegionSettings(BulgeSettings):
     disc_radius: float = Field(0.15, gt=0, le=1, description="The disc's outer edge, in R200.")
     disc_height: float = Field(10.0, gt=0, description="Greatest height of label-0 stars, in kpc.")
     disc_circularity: float = Field(0.4, ge=-1, lt=1, description="Least circularity of label-0 stars.")
@@ -56,9 +54,6 @@ class SampleSettings(BulgeSettings):
     satellite_masses: tuple[float, float, float] = Field(
         (1e6, 1e8, 5e8), description="Edges of the satellites' stellar-mass bins, in Msun."
     )
-
-
-class RegionSettings(SampleSettings):
     evaluation_height: float = Field(5.0, gt=0, description="Greatest height of evaluated stars, in kpc.")
 
 
@@ -68,7 +63,9 @@ class RunSettings(RegionSettings, EnsembleSettings):
 
 class SelectionSettings(Settings):
     disc_where: Selections = Field((), description='Keep disc stars that pass, as "circularity > 0.4".')
-    environment_where: Selections = Field((), description="Keep environment stars that pass.")
+    environment_where: Selections = Field(
+        (), description='Likewise. For one table alone, put its name first: "giants.fits: abs(height) > 5".'
+    )
 
 
 class TrainSettings(CatalogueSettings, SelectionSettings, EnsembleSettings):

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 Weights = dict[str, np.ndarray]
 
 _MOST_EPOCHS = 25
-_SAMPLES_TO_CONVERGE = 400_000
+_SAMPLES_TO_CONVERGE = 360_000
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Schedule:
     def choose(cls, rows: int, settings: NetworkSettings) -> "Schedule":
         """Large batches use a core well, but a small training set needs small ones to get enough steps."""
         batch = settings.batch_size or (256 if rows >= 16_000 else 64 if rows >= 1000 else 32)
-        epochs = settings.epochs or int(np.clip(round(_SAMPLES_TO_CONVERGE / rows), 6, _MOST_EPOCHS))
+        epochs = settings.epochs or int(np.clip(round(_SAMPLES_TO_CONVERGE / rows), 5, _MOST_EPOCHS))
         return cls(epochs, batch, settings.learning_rate or 0.001 * (batch / 32) ** 0.5)
 
 

@@ -22,7 +22,7 @@ class NetworkSettings(Settings):
     epochs: int | None = Field(
         None,
         ge=1,
-        description="Passes over the training set. Default: 6 for 80,000 stars, up to 25 for fewer.",
+        description="Passes over the training set. Default: 5 for 80,000 stars, up to 25 for fewer.",
     )
     batch_size: int | None = Field(
         None,

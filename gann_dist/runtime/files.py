@@ -6,7 +6,7 @@ import re
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from upath import UPath
 from gann_dist.errors import GannError
 
 PathLike = str | os.PathLike[str] | UPath
+Paths = PathLike | Iterable[PathLike]
 
 PARTIAL = ".gann-partial"
 _HASHED_WHOLE = 256 * 2**20
@@ -36,6 +37,13 @@ def locate(path: PathLike) -> UPath:
     except (ImportError, ValueError) as error:
         raise GannError(f"{public(str(path))}: {error}") from None
     return found
+
+
+def locate_all(paths: Paths, what: str) -> list[UPath]:
+    found = [locate(paths)] if isinstance(paths, str | os.PathLike | UPath) else list(map(locate, paths))
+    if not found:
+        raise GannError(f"no {what} was given; name at least one")
+    return list(dict.fromkeys(found))
 
 
 def public(path: UPath | str) -> str:

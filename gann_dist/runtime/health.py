@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from gann_dist.runtime.files import read_json, remove
 from gann_dist.runtime.jobs import digest
 from gann_dist.runtime.output import Output
+from gann_dist.runtime.receipts import Receipt
 
 
 @dataclass(frozen=True)
@@ -58,11 +59,13 @@ def find_damage(output: Output) -> tuple[int, list[str]]:
     """
     checked, damage = 0, []
     for prefix, each in _parts(output):
-        if (seal := each.read_seal()) is None:
-            damage.append(f"{prefix or 'it'} is not sealed")
-            continue
-        checked += len(seal.files)
-        faults = dict(seal.faults(deep=True))
+        if seal := each.read_seal():
+            files = seal.files
+        else:
+            files = {name: entry for _, receipt in each.receipts() for name, entry in receipt.files.items()}
+            damage += [f"{prefix} is not sealed"] if output.read_seal() else []
+        checked += len(files)
+        faults = dict(Receipt(each.path, files).faults(deep=True))
         damage += [f"{prefix}{name} {fault}" for name, fault in faults.items()]
         for name, receipt in each.receipts() if faults else ():
             if faults.keys() & receipt.files.keys():
@@ -72,7 +75,7 @@ def find_damage(output: Output) -> tuple[int, list[str]]:
 
 
 def _parts(output: Output) -> list[tuple[str, Output]]:
-    """An output and those that were sealed inside it, each with the prefix of its files."""
-    sealed = seal.facts["children"] if (seal := output.read_seal()) else []
+    """An output and those that belong inside it, each with the prefix of its files."""
     children = [(output.name_of(child), child) for child in output.children()]
+    sealed = seal.facts["children"] if (seal := output.read_seal()) else dict(children)
     return [("", output), *((f"{name}/", child) for name, child in children if name in sealed)]

@@ -21,6 +21,7 @@ from gann_dist.runtime.receipts import FileTable, Receipt
 FORMAT_VERSION = 1
 LEDGER = "_gann"
 SCRATCH = f"{LEDGER}/scratch"
+ANNEX_SUFFIX = "_files"
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,17 @@ class Output:
     def ledger(self) -> UPath:
         return self.path / self.annex / LEDGER
 
+    @property
+    def previous(self) -> UPath:
+        """Where `--overwrite` keeps the old output until this one is sealed."""
+        return self.path / self.annex / ".gann-previous"
+
     @classmethod
     def find(cls, path: UPath, *kinds: str) -> "Output":
         """The output at `path`, finished or not."""
-        wanted = " or ".join(kinds) or "store, run or model"
+        wanted = " or ".join(kinds) if 0 < len(kinds) < 3 else "store, run or model"
+        if path.is_file() and (annex := path.with_name(path.name + ANNEX_SUFFIX)).is_dir():
+            path = annex
         manifest = read_json(path / LEDGER / "manifest.json")
         if manifest is None:
             cause = f"is not a {wanted} written by gann" if path.exists() else "does not exist"
@@ -113,10 +121,11 @@ class Output:
                 remove(self.receipt_path(name))
             else:
                 files |= receipt.files
-        self._sweep(files | face)
+        self.sweep(files | face)
         children = [self.name_of(child) for child in self.children() if child.read_seal()]
         facts = facts | {"children": children, "provenance": environment()}
         write_json(self.ledger / "seal.json", {"facts": facts, "face": list(face), "files": files | face})
+        remove(self.previous)
 
     def unseal(self) -> None:
         if seal := read_json(self.ledger / "seal.json"):
@@ -133,34 +142,43 @@ class Output:
         vouched = {name for _, receipt in self.receipts() for name in receipt.files}
         return {name: "must be rebuilt" for name in seal.files if name not in vouched} | dict(seal.faults())
 
-    def open(self) -> Receipt:
-        """The seal, as a receipt for the whole output. Refuses one that is unfinished or damaged."""
+    def require_seal(self) -> Receipt:
+        """The seal, as a receipt for the whole output."""
         seal = self.read_seal()
         if seal is None:
             raise GannError(
-                f"{public(self.path)} is not sealed: the command that was writing it did not finish; "
-                "repeat that command to resume"
+                f"{public(self.path / self.annex)} is not sealed: the command that was writing it did not "
+                "finish; repeat that command, or the last one that did finish"
             )
+        return seal
+
+    def open(self) -> Receipt:
+        """The seal of an output that is neither unfinished nor damaged."""
+        seal = self.require_seal()
         for name, fault in seal.faults():
             raise seal.damaged(name, fault)
         return seal
+
+    def files(self) -> set[str]:
+        """All that this product wrote here, outside the ledger and any children."""
+        vouching = [self.read_seal(), *(receipt for _, receipt in self.receipts())]
+        return {name for each in vouching if each for name in each.files if not name.startswith(SCRATCH)}
 
     def clear(self) -> None:
         """Remove what this product wrote here, and leave anything that a user added."""
         if not self.ledger.exists():
             return
-        names = set(seal.files if (seal := self.read_seal()) else ())
+        names = self.files()
         self.unseal()
         children = self.children()
         for child in children:
             child.discard()
-        names.update(name for _, receipt in self.receipts() for name in receipt.files)
         for name in names:
             remove(self.path / name)
         for item in self.ledger.iterdir():
             if item.name != "manifest.json":
                 remove(item)
-        self._sweep([*names, *(f"{self.name_of(child)}/{LEDGER}" for child in children)])
+        self.sweep([*names, *(f"{self.name_of(child)}/{LEDGER}" for child in children)])
 
     def discard(self) -> None:
         """Clear the output, and remove its ledger and its folder too unless a user has files there."""
@@ -174,7 +192,7 @@ class Output:
         found = (self.ledger / folder).iterdir() if (self.ledger / folder).exists() else ()
         return sorted(path for path in found if not path.name.endswith(PARTIAL))
 
-    def _sweep(self, names: Iterable[str]) -> None:
+    def sweep(self, names: Iterable[str]) -> None:
         """In the folders of these files, remove the drafts of killed writers, then any that is empty."""
         if not is_local(self.path):
             return

@@ -1,10 +1,9 @@
 """Settings of `gann stars ingest`."""
 
-from typing import Any
-
 from pydantic import Field, field_validator
 
-from gann_dist.settings import Settings
+from gann_dist.settings import PathText, Settings
+from gann_dist.stars.schema import TRUTH
 
 
 class CatalogueSettings(Settings):
@@ -14,6 +13,14 @@ class CatalogueSettings(Settings):
     quality_flags: bool = Field(
         True, description="Catalogue: blank the abundances that the survey flags as bad."
     )
+
+    @field_validator("columns")
+    @classmethod
+    def _truth_keeps_its_name(cls, columns: dict[str, str]) -> dict[str, str]:
+        for variable, column in columns.items():
+            if column.lower() in TRUTH and variable not in (*TRUTH, "id", "name"):
+                raise ValueError(f"{column} is truth, which under another name could train a network")
+        return columns
 
 
 class HaloSettings(Settings):
@@ -26,17 +33,14 @@ class HaloSettings(Settings):
 
 class SnapshotSettings(HaloSettings):
     snapshot: int | None = Field(None, ge=0, description="Snapshot: its number. Default: the last one found.")
-    groups: str | None = Field(None, description="Snapshot: the group catalogue's folder, if not beside it.")
-    lists: str | None = Field(
+    groups: PathText | None = Field(
+        None, description="Snapshot: the group catalogue's folder, if not beside it."
+    )
+    lists: PathText | None = Field(
         None, description="Snapshot: the accreted-particle lists' folder, if not beside it."
     )
-    tree: str | None = Field(None, description="Snapshot: the merger tree's file, if not beside it.")
+    tree: PathText | None = Field(None, description="Snapshot: the merger tree's file, if not beside it.")
     truth: bool = Field(True, description="Snapshot: read the accreted-particle lists, where there are any.")
-
-    @field_validator("groups", "lists", "tree", mode="before")
-    @classmethod
-    def _path_as_text(cls, path: Any) -> Any:
-        return path and str(path)
 
 
 class IngestSettings(SnapshotSettings, CatalogueSettings):

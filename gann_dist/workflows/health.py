@@ -17,14 +17,13 @@ def status(path: PathLike) -> Status:
 def verify(path: PathLike) -> Outcome:
     """Read every file of a run, store or model against its checksum. Raises `GannError` on damage."""
     output = Output.find(locate(path))
-    if not output.read_seal():
-        output.open()  # refuses, and says why
     checked, damage = find_damage(output)
     if damage:
         named = "; ".join(damage[:_MOST_NAMED]) + ("; and more" if damage[_MOST_NAMED:] else "")
         raise GannError(
             f"{public(locate(path))} is damaged: {named}. Repeat the command that wrote it, to mend it"
         )
+    output.require_seal()
     return Outcome(
         locate(path), [f"{public(locate(path))}: a whole {output.kind}; {checked:,} files checked"]
     )

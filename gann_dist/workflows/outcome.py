@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from upath import UPath
 
 from gann_dist.errors import GannError
+from gann_dist.runtime.aside import restore, set_aside
 from gann_dist.runtime.cluster import Cluster, open_cluster
 from gann_dist.runtime.files import public
 from gann_dist.runtime.output import Output
@@ -30,14 +31,18 @@ class Outcome:
 
 @contextmanager
 def writing(output: Output, settings: ClusterSettings, overwrite: bool) -> Iterator[Cluster]:
-    """Enter once the inputs have been found, so that a mistyped path never costs the old output."""
+    """A command that fails before it has written anything leaves all as it was, even with `overwrite`."""
     with open_cluster(settings) as cluster:
         if overwrite and output.ledger.exists():
-            cluster.client  # noqa: B018 - nor does an unreachable scheduler
-            output.clear()
+            set_aside(output)
         try:
             yield cluster
-        except GannError:
-            if not (output.ledger / "plan.json").exists() and not any(output.receipts()):
-                output.discard()
+        except GannError as error:
+            if not any(receipt.files for _, receipt in output.receipts()):
+                if overwrite and output.previous.exists():
+                    restore(output)
+                elif not (output.ledger / "plan.json").exists():
+                    output.discard()
+            elif output.previous.exists():
+                raise GannError(f"{error} (what was there before is in {public(output.previous)})") from None
             raise

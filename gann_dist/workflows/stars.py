@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 from upath import UPath
 
 from gann_dist.accreted.ensemble import describe_store
+from gann_dist.accreted.scores import SCORE_STORE
 from gann_dist.errors import GannError
-from gann_dist.report.answer import store_lines
+from gann_dist.report.accreted.answer import store_lines
 from gann_dist.runtime.cluster import Cluster
 from gann_dist.runtime.files import PathLike, fingerprint, locate, public
 from gann_dist.runtime.jobs import Job, digest, scatter
@@ -28,10 +29,12 @@ from gann_dist.workflows.outcome import Outcome, writing
 if TYPE_CHECKING:
     import xarray as xr
 
+MOCK = "mock galaxy"
+
 
 def open_stars(path: PathLike) -> "xr.Dataset":
     """A star store, or a store of scores, as a lazy Dataset. Refuses one that is unfinished or damaged."""
-    return Store.open(locate(path), STAR_STORE, "score store").dataset()
+    return Store.open(locate(path), STAR_STORE, SCORE_STORE).dataset()
 
 
 def mock_stars(folder: PathLike, *, overwrite: bool = False, **options: Any) -> Outcome:
@@ -39,7 +42,7 @@ def mock_stars(folder: PathLike, *, overwrite: bool = False, **options: Any) -> 
     from gann_dist.stars.mock.layout import files
 
     settings, where = split_options(MockSettings, options)
-    output = Output.reserve(locate(folder), "mock galaxy")
+    output = Output.reserve(locate(folder), MOCK)
     job = partial(Job, output=output, key=settings.only(MockSettings))
     parts = [job(partial(_write_file, name, write), name=name) for name, write in files(settings).items()]
     with writing(output, where, overwrite) as cluster:
@@ -74,8 +77,10 @@ def ingest_stars(source: PathLike, out: PathLike, *, overwrite: bool = False, **
         from gann_dist.stars.ingest import ingest_snapshot
         from gann_dist.stars.readers.auriga import open_auriga
 
-        if (source / LEDGER).exists() and not Output.find(source, "mock galaxy").read_seal():
-            raise GannError(f"{public(source)} is an unfinished mock; repeat `gann stars mock` to finish it")
+        if (source / LEDGER).exists():
+            if (ours := Output.find(source)).kind != MOCK:
+                raise GannError(f"{public(source)} is a {ours.kind} already; give a halo folder or a table")
+            ours.require_seal()
         snapshot, truth = open_auriga(source, settings)
         with writing(output, where, overwrite) as cluster:
             ingest_snapshot(cluster, snapshot, truth, output, settings)
@@ -86,10 +91,16 @@ def ingest_stars(source: PathLike, out: PathLike, *, overwrite: bool = False, **
     return Outcome(output.path, [heading, *(f"  {line}" for line in (*store_lines(stars), *stars["notes"]))])
 
 
+def open_star_store(path: UPath) -> Store:
+    if path.exists() and (not (path / LEDGER).exists() or Output.find(path).kind == MOCK):
+        raise GannError(f"{public(path)} is not a star store; make one from it with `gann stars ingest`")
+    return Store.open(path, STAR_STORE)
+
+
 def identify_stars(path: UPath) -> str:
     """A digest of `STARS`, which is a store or a table file. Refuses anything else."""
     if not is_table(path):
-        return Store.open(path, STAR_STORE).digest
+        return open_star_store(path).digest
     if not path.is_file():
         raise GannError(f"{public(path)} does not exist; check the path")
     return fingerprint([path])
@@ -105,7 +116,7 @@ def as_store(
 ) -> Store:
     """`STARS` as a store. A table is ingested inside `parent`, and then goes the same way as any store."""
     if not is_table(path):
-        return Store.open(path, STAR_STORE)
+        return open_star_store(path)
     name = digest([identify_stars(path), settings.only(CatalogueSettings), sorted(extra)])
     output = Output(parent.path / parent.annex / "stars" / f"{name}.zarr", STAR_STORE)
     parent.claim()

@@ -2,8 +2,6 @@
 
 from upath import UPath
 
-from gann_dist.errors import GannError
-
 FORMATS = {
     ".fits": "FITS",
     ".fit": "FITS",
@@ -30,8 +28,3 @@ def format_of(path: UPath) -> str | None:
 
 def is_table(path: UPath) -> bool:
     return format_of(path) is not None
-
-
-def check_writable_format(path: UPath) -> None:
-    if path.suffix.lower() not in WRITABLE:
-        raise GannError(f"{path}: cannot write a table of this kind; end the name in {', '.join(WRITABLE)}")

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO
 
@@ -59,7 +60,7 @@ def write_csv(file: BinaryIO, rows: list[dict]) -> None:
 def _defused(cell: Any) -> Any:
     """A leading apostrophe makes a spreadsheet show the text, and not run it."""
     if isinstance(cell, str) and (cell.startswith(FORMULA_STARTS) or cell.lstrip().startswith("=")):
-        return f"'{cell}"
+        return cell if re.fullmatch(r"[-+][\d .:]*", cell) else f"'{cell}"  # a name such as +12 345 is inert
     return cell
 
 

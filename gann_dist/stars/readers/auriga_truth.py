@@ -31,6 +31,11 @@ def find_truth(halo: UPath, settings: SnapshotSettings, msun: float) -> tuple[Tr
         raise GannError(
             f"{public(lists[0].parent)} holds the lists of several halos; give one halo's with --lists"
         )
+    numbers = {match[1] for name in (halo.name, lists[0].name) if (match := re.match(r"halo_(\d+)", name))}
+    if len(numbers) > 1:
+        raise GannError(
+            f"{public(lists[0].parent)} holds another halo's lists, not {halo.name}'s; check --lists"
+        )
     # Each file lists only the stars born since the snapshot before, so all of them are read.
     tables = [Table.scan([path], group, fields) for path in lists for group, fields in _LIST_FIELDS.items()]
     segments = [

@@ -38,7 +38,8 @@ def require(group: h5py.Group, name: str, path: UPath) -> Any:
         if found.lower() == name.lower():
             return group[found]
     raise GannError(
-        f"{public(path)} has no {f'{group.name}/{name}'.lstrip('/')}; use a copy that has this field"
+        f"{public(path)} has no {f'{group.name}/{name}'.lstrip('/')}, "
+        "which Auriga's layout needs (no other suite is read)"
     )
 
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from matplotlib.figure import Figure
 
-from gann_dist.report import charts, populations
-from gann_dist.report.answer import Facts
-from gann_dist.report.planes import plane
-from gann_dist.report.populations import Arrays, have
+from gann_dist.report.accreted import charts, populations
+from gann_dist.report.accreted.answer import Facts
+from gann_dist.report.accreted.planes import plane
+from gann_dist.report.accreted.populations import Arrays, have
 from gann_dist.report.style import house_style, save
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gann_dist.accreted.census import CLASSES
-from gann_dist.report.answer import Facts
-from gann_dist.report.wording import has_truth, pool_title
+from gann_dist.report.accreted.answer import Facts
+from gann_dist.report.accreted.wording import has_truth, pool_title
 
 Arrays = dict[str, np.ndarray]
 

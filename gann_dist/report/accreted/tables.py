@@ -12,6 +12,8 @@ _POSITIVES = ("threshold", "scored", "flagged", "false_positive_rate", "precisio
 def tidy_tables(galaxies: list[Facts]) -> dict[str, list[Facts]]:
     tables: dict[str, list[Facts]] = {}
     for results in galaxies:
+        if "counts" not in results:
+            continue  # a model, which model.json describes
         for name, rows in _tables(results).items():
             tables.setdefault(name, []).extend({"galaxy": results["name"]} | row for row in rows)
     return tables

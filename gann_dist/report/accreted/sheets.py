@@ -7,8 +7,16 @@ from typing import Any
 from gann_dist.accreted.census import CLASSES
 from gann_dist.accreted.metrics import DECISION, THRESHOLDS, ratio
 from gann_dist.accreted.published import TABLE_2, Published
-from gann_dist.report.answer import Facts, ensemble_row
-from gann_dist.report.wording import RIVALS, UNDEFINED, has_truth, mean, mean_and_scatter, number, pool_title
+from gann_dist.report.accreted.answer import Facts, ensemble_row
+from gann_dist.report.accreted.wording import (
+    RIVALS,
+    UNDEFINED,
+    has_truth,
+    mean,
+    mean_and_scatter,
+    number,
+    pool_title,
+)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,24 @@ Facts = dict[str, Any]
 _MUCH_OUTSIDE_RANGE = 0.05
 
 
+def summary_lines(results: Facts) -> list[str]:
+    if "counts" not in results:
+        model, lines = results["model"], []
+        for stars, pool in zip(model["stars"], model["pools"], strict=True):
+            lines.append("{pool}: label {label}, {drawn:,} of {usable:,} usable stars drawn".format(**pool))
+            lines += [f"  {line}" for line in (*store_lines(stars), *stars["notes"])]
+        return [*lines, model_answer(model)]
+    details = store_lines(results["stars"]) if results["stars"]["mapping"] else []
+    if region := results.get("region"):
+        how = "fitted" if region["bulge_fitted"] else "given"
+        details.append(
+            f"The disc runs from the bulge's {region['bulge_radius']:.2f} kpc ({how}) "
+            f"to {region['outer_radius']:.1f} kpc."
+        )
+    details += [f"Note: {caution}" for caution in cautions(results)]
+    return [f"{results['name']}: {scores_answer(results)}", *(f"  {line}" for line in details)]
+
+
 def ensemble_row(results: Facts, threshold: float = DECISION) -> Facts:
     return next(
         row for row in results["metrics"] if row["seed"] == "ensemble" and row["threshold"] == threshold

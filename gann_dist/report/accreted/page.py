@@ -1,32 +1,14 @@
 """The HTML page: one file that needs no network and no scripts. Its prose is in `templates`."""
 
 import re
-from base64 import b64encode
-from dataclasses import dataclass
 from functools import cache
-from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from gann_dist.accreted import metrics
 from gann_dist.accreted.census import RADIUS_BINS
-from gann_dist.report import GENERATOR, answer, sheets, wording
-from gann_dist.report.answer import Facts
-
-
-@dataclass(frozen=True)
-class Subject:
-    """A galaxy, a prediction or a model. `figures` are its PNG images, and its PDFs lie in `folder`."""
-
-    results: Facts
-    figures: dict[str, bytes]
-    folder: str
-
-    def image(self, figure: str) -> str:
-        return f"data:image/png;base64,{b64encode(self.figures[figure]).decode()}"
-
-    def pdf(self, figure: str) -> str:
-        return quote(f"{self.folder}/{figure}.pdf")
+from gann_dist.report.accreted import answer, sheets, wording
+from gann_dist.report.subject import Facts, Subject
 
 
 def render_page(kind: str, title: str, subjects: list[Subject], provenance: Facts) -> str:
@@ -34,7 +16,7 @@ def render_page(kind: str, title: str, subjects: list[Subject], provenance: Fact
     everything = [each.results for each in subjects]
     return (
         _templates()
-        .get_template("page.html")
+        .get_template("accreted/page.html")
         .render(
             kind=kind,
             title=title,
@@ -79,7 +61,6 @@ def _templates() -> Environment:
     )
     templates.filters["number"] = wording.number
     templates.globals.update(
-        GENERATOR=GENERATOR,
         DECISION=metrics.DECISION,
         NEGATIVE=metrics.NEGATIVE,
         SHORTCUT_RATE=metrics.SHORTCUT_RATE,

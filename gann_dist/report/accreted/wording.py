@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from statistics import fmean, stdev
 
-from gann_dist.report.answer import Facts
+from gann_dist.report.accreted.answer import Facts
 from gann_dist.stars.schema import VARIABLES
 
 UNDEFINED = "–"

@@ -8,9 +8,9 @@ from matplotlib.colors import ListedColormap, LogNorm, Normalize
 from matplotlib.figure import Figure
 from scipy.ndimage import gaussian_filter
 
-from gann_dist.report.populations import Population
+from gann_dist.report.accreted.populations import Population
+from gann_dist.report.accreted.wording import axis_label
 from gann_dist.report.style import BLUE, GREY, INK, grid, printable, round_ticks
-from gann_dist.report.wording import axis_label
 
 Span = tuple[float, float]
 

@@ -1,0 +1,1 @@
+"""The report of a GANN run, model or prediction."""
