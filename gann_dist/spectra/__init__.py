@@ -1,0 +1,1 @@
+"""Stellar parameters from Gaia XP spectra (Gavel et al. 2021)."""

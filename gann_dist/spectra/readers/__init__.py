@@ -1,0 +1,1 @@
+"""The containers that XP spectra come in."""

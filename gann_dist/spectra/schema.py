@@ -1,0 +1,34 @@
+"""The variables of a spectra store, declared once."""
+
+from gann_dist.runtime.variable import Variable
+
+SPECTRA_STORE = "spectra store"
+LABELS = ("teff", "logg", "fe_h", "alpha_fe")
+
+# The bits of `flag`.
+MISSING_INPUT, UNLIKE_TRAINING, USED_IN_TRAINING = 1, 2, 4
+
+VARIABLES: dict[str, Variable] = {
+    "source_id": Variable("int64", "Gaia source id"),
+    "flag": Variable("int16", "1 if the spectrum lacks a band, else 0"),
+    "snr": Variable("float32", "band-integrated signal-to-noise ratio of the spectrum"),
+    "teff": Variable("float32", "effective temperature", "K"),
+    "logg": Variable("float32", "log10 of surface gravity in cm/s2", "dex"),
+    "fe_h": Variable("float32", "[Fe/H]", "dex"),
+    "alpha_fe": Variable("float32", "[alpha/Fe]", "dex"),
+    "label_flag": Variable("float32", "1 if the survey flags the star's labels as bad, 0 if not"),
+    "label_snr": Variable("float32", "signal-to-noise ratio of the survey's own spectrum"),
+    "bp_n_transits": Variable("float32", "transits in the BP spectrum"),
+    "rp_n_transits": Variable("float32", "transits in the RP spectrum"),
+    "g_mag": Variable("float32", "Gaia G magnitude", "mag"),
+}
+VARIABLES |= {
+    f"{name}_error": Variable(
+        "float32", f"one-sigma error of {VARIABLES[name].meaning}", VARIABLES[name].unit
+    )
+    for name in LABELS
+}
+
+# What a survey says of a star. These come together from one table, so that scales never mix.
+SURVEY_VARIABLES = (*LABELS, *(f"{name}_error" for name in LABELS), "label_flag", "label_snr")
+GAIA_VARIABLES = ("bp_n_transits", "rp_n_transits", "g_mag")

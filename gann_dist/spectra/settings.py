@@ -1,0 +1,67 @@
+"""Settings of `gann spectra`. The forest's and the cuts' defaults are those of Gavel et al. 2021."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from gann_dist.settings import PathText, Repeated, Settings
+
+
+class LabelSettings(Settings):
+    labels: Annotated[tuple[PathText, ...], Repeated] = Field(
+        (), description="A table of labels, joined by Gaia id. Repeat for more."
+    )
+    neighbourhood: PathText | None = Field(
+        None, description="Gaia's dr2_neighbourhood table, for labels that have only DR2 ids."
+    )
+    columns: dict[str, str] = Field({}, description="Take a label from a column, as fe_h=FEH_MINE.")
+
+
+class IngestSettings(LabelSettings):
+    sampled_errors: bool = Field(
+        False, description="Store calibrated samples and their errors, which needs the slow correlations."
+    )
+    block_size: int | None = Field(
+        None, ge=1, le=2**18, description="Spectra in a task, rounded up to a multiple of 4,096."
+    )
+
+
+class CutSettings(Settings):
+    cuts: Literal["paper", "basic"] = Field(
+        "paper",
+        description="basic: every label, the Teff limit, one row a star. paper: its quality cuts too.",
+    )
+    max_teff: float = Field(7000, gt=0, description="Hotter stars are left out, and teach the flag.")
+    max_teff_error: float = Field(0.05, gt=0, description="Paper cuts: greatest relative error of Teff.")
+    max_dex_error: float = Field(0.5, gt=0, description="Paper cuts: greatest error of log g and [Fe/H].")
+    min_transits: int = Field(5, ge=0, description="Paper cuts: fewest transits in each of BP and RP.")
+    min_snr: float = Field(300, ge=0, description="Paper cuts: least band-integrated S/N of the XP spectrum.")
+    min_label_snr: float = Field(25, ge=0, description="Paper cuts: least S/N of the survey's spectrum.")
+
+
+class LearnerSettings(Settings):
+    model: Literal["extra-trees", "network"] = Field(
+        "extra-trees", description="The paper's forest, or a more accurate ensemble of networks."
+    )
+    basis: Literal["calibrated", "coefficients", "internal"] = Field(
+        "calibrated", description="What the model sees. Coefficients convert to either kind of sample."
+    )
+    target: Annotated[tuple[Literal["teff", "logg", "fe_h", "alpha_fe"], ...], Repeated] = Field(
+        (), description="A label to estimate. Repeat for more. Default: all four."
+    )
+    trees: int = Field(200, ge=2, le=10_000, description="Trees in the forest.")
+    min_samples_split: int = Field(10, ge=2, description="Fewest stars in a node that a tree may split.")
+    networks: int = Field(3, ge=2, le=100, description="Networks in the ensemble.")
+    epochs: int | None = Field(
+        None, ge=1, description="A network's passes over the stars. Default: by their number."
+    )
+    folds: int = Field(10, ge=2, le=1000, description="Folds, split by star.")
+    seed: int = Field(0, ge=0, lt=2**63, description="Seeds the folds and the models.")
+
+
+class TrainSettings(LabelSettings, CutSettings, LearnerSettings):
+    pass
+
+
+class EvaluateSettings(LabelSettings, CutSettings):
+    pass
