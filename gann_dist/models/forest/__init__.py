@@ -1,0 +1,1 @@
+"""Extremely randomised regression trees, as compiled kernels and plain arrays."""
