@@ -15,8 +15,10 @@ TRUTH_WORDS = {"true": 1, "yes": 1, "false": 0, "no": 0, "": -1}
 class Assembly:
     """The variables of every row, with the record of where each came from and what was blanked."""
 
-    def __init__(self, header: Header, plan: Plan, raw: dict[str, np.ndarray]) -> None:
-        self.header, self.plan, self.raw = header, plan, raw
+    def __init__(
+        self, header: Header, plan: Plan, raw: dict[str, np.ndarray], schema: dict[str, Variable] = VARIABLES
+    ) -> None:
+        self.header, self.plan, self.raw, self.schema = header, plan, raw, schema
         self.data: dict[str, np.ndarray] = {}
         self.variables: dict[str, Variable] = {}
         self.mapping: dict[str, str] = {}
@@ -25,9 +27,9 @@ class Assembly:
 
     def build(self, flags: list[Flag]) -> None:
         for variable, column in self.plan.columns.items():
-            if variable not in VARIABLES:
+            if variable not in self.schema:
                 self._add_other(variable, column)
-            elif VARIABLES[variable].dtype.startswith("int"):
+            elif self.schema[variable].dtype.startswith("int"):
                 self._add_label(variable, column)
             else:
                 self._add_measurement(variable, column)
@@ -40,12 +42,12 @@ class Assembly:
             self._derive_alpha()
 
     def _add(self, variable: str, data: np.ndarray, origin: str) -> None:
-        self.variables[variable] = VARIABLES[variable]
-        self.data[variable] = data.astype(VARIABLES[variable].dtype)
+        self.variables[variable] = self.schema[variable]
+        self.data[variable] = data.astype(self.schema[variable].dtype)
         self.mapping[variable] = origin
 
     def _fits(self, variable: str, column: str) -> bool:
-        across = VARIABLES[variable].across if variable in VARIABLES else None
+        across = self.schema[variable].across if variable in self.schema else None
         if self.raw[column].shape[1:] == ((across[1],) if across else ()):
             return True
         cause = f"{column} does not hold {across[1] if across else 'one'} value{'s' * bool(across)} a row"
@@ -55,7 +57,7 @@ class Assembly:
         raise GannError(f"{self.header.path}: {cause}; choose another with --column {variable}=COLUMN")
 
     def _checked(self, variable: str, column: str, unit: str | None = None) -> values.Checked:
-        checked = values.check(self.header, variable, column, self.raw[column], unit)
+        checked = values.check(self.header, variable, column, self.raw[column], unit, self.schema)
         for reason, mask in checked.blanked.items():
             key = f"{variable}: {reason}"
             self.blanked[key] = mask | self.blanked.get(key, False)
@@ -140,7 +142,8 @@ class Assembly:
             self._fits(error, column)
         if sides[0].lower().endswith("_lower"):  # Gaia gives the 16th and 84th percentiles
             lower, upper = (
-                values.check(self.header, variable, side, self.raw[side]).values for side in sides
+                values.check(self.header, variable, side, self.raw[side], schema=self.schema).values
+                for side in sides
             )
             data, origin = np.abs(upper - lower) / 2, f"half of {sides[1]} - {sides[0]}"
         elif len(sides) == 2:

@@ -11,6 +11,7 @@ from gann_dist.stars.catalogue.values import as_numbers
 from gann_dist.stars.schema import DEX
 
 STAR_BAD = 1 << 23
+WHOLE_FIT = ("aspcapflag", "flag_sp", "flag_cannon")
 # flags_gspspec has a digit for each test: 13 for the stellar parameters, then two for each element.
 GSPSPEC_PARAMETERS = 13
 GSPSPEC_ELEMENTS = {"n_fe": 13, "mg_fe": 15, "si_fe": 17, "ca_fe": 21, "ti_fe": 23, "ni_fe": 31}
@@ -55,7 +56,7 @@ def find_flags(header: Header, plan: Plan) -> list[Flag]:
         keys = [f"{key}_flag", f"flag_{key}"] if plan.survey or header.all(["aspcapflag", "flag_sp"]) else []
         # A survey's verdict on its fit says nothing of a column that the user measured.
         if key in (variable, *names.PLAIN[variable]):
-            keys = ["aspcapflag", "flag_sp", "flag_cannon", *keys]
+            keys = [*WHOLE_FIT, *keys]
         elif key.endswith("_gspspec"):
             keys = ["flags_gspspec"]
         flags += [Flag(found, variable) for found in header.all(keys)]

@@ -75,7 +75,7 @@ def plan_columns(header: Header, columns: Mapping[str, str], extra: Sequence[str
     surveys = [survey for survey, marks in names.SURVEY_MARKS.items() if header.all(marks)]
     if not surveys and any(name.lower().endswith(names.GAIA_MODULES) for name in header.units):
         surveys = ["Gaia"]
-    chosen = {variable: _chosen(header, variable, name) for variable, name in columns.items()}
+    chosen = {variable: chosen_column(header, variable, name) for variable, name in columns.items()}
     observed = bool(surveys or header.all(("teff", "t_eff", "logg", "log_g", "numax")))
     plan = Plan(surveys[0] if len(surveys) == 1 else None, observed, chosen)
     if len(surveys) > 1:
@@ -91,7 +91,7 @@ def plan_columns(header: Header, columns: Mapping[str, str], extra: Sequence[str
     if "radius" not in plan.columns:
         _find_radius(header, plan)
     for variable in WITH_ERRORS:
-        if sides := _find_errors(header, plan, variable):
+        if sides := find_errors(header, plan, variable):
             plan.errors[variable] = sides
     plan.ids = [chosen["id"]] if "id" in chosen else header.all(names.IDS)
     plan.names = [chosen["name"]] if "name" in chosen else header.all(names.NAMES)
@@ -108,7 +108,7 @@ def plan_columns(header: Header, columns: Mapping[str, str], extra: Sequence[str
     return plan
 
 
-def _chosen(header: Header, variable: str, name: str) -> str:
+def chosen_column(header: Header, variable: str, name: str) -> str:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", variable):
         raise GannError(
             f"--column {variable}={name}: a variable's name is a letter, then letters, digits or underscores"
@@ -172,7 +172,7 @@ def _find_radius(header: Header, plan: Plan) -> None:
             plan.cylindrical_radius = cylindrical[0]
 
 
-def _find_errors(header: Header, plan: Plan, variable: str) -> list[str]:
+def find_errors(header: Header, plan: Plan, variable: str) -> list[str]:
     """An error follows its value's column, so that one pipeline's error never joins another's value."""
     error = f"{variable}_error"
     if error in plan.chosen:
@@ -195,7 +195,7 @@ def _find_errors(header: Header, plan: Plan, variable: str) -> list[str]:
         for patterns in names.TWO_SIDED_ERRORS:
             if len(sides := header.all(pattern.format(stem) for pattern in patterns)) == 2:
                 return sides
-    if stems[0] in names.GAIA[variable]:
+    if stems[0] in names.GAIA.get(variable, ()):
         bounds = header.all((f"{stems[0]}_lower", f"{stems[0]}_upper"))
         return bounds if len(bounds) == 2 else []
     return []

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gann_dist.errors import GannError
+from gann_dist.runtime.variable import Variable
 from gann_dist.stars.catalogue.mapping import Header
 from gann_dist.stars.catalogue.names import key_of
 from gann_dist.stars.schema import DEX, VARIABLES
@@ -25,6 +26,14 @@ LIMITS = {
     "radius": (0.0, 2000.0),
     "height": (-2000.0, 2000.0),
     "mass": (0.0, HUGE),
+    "teff": (1000.0, 250_000.0),
+    "teff_error": (0.0, 100_000.0),
+    "logg": (-2.0, 9.9),
+    "logg_error": (0.0, 9.9),
+    "label_snr": (0.0, 1e6),
+    "bp_n_transits": (0.0, 2000.0),
+    "rp_n_transits": (0.0, 2000.0),
+    "g_mag": (-2.0, 25.0),
 }
 UNIT_SPELLINGS = {"gyr": "Gyr", "myr": "Myr", "yr": "yr", "year": "yr", "ga": "Gyr", "kpc": "kpc", "pc": "pc"}
 
@@ -84,11 +93,19 @@ def find_sentinels(values: np.ndarray, limits: tuple[float, float] | None = None
     return found
 
 
-def check(header: Header, variable: str, column: str, raw: np.ndarray, unit: str | None = None) -> Checked:
+def check(
+    header: Header,
+    variable: str,
+    column: str,
+    raw: np.ndarray,
+    unit: str | None = None,
+    schema: dict[str, Variable] = VARIABLES,
+) -> Checked:
     """`raw` in the unit of `variable`, with NaN for what cannot be a measurement."""
     values = as_numbers(header, column, raw)
     unit = header.units[column] or unit or ""
-    scale, logarithmic = _conversion(header, variable, column, unit, values)
+    ours = schema[variable].unit
+    scale, logarithmic = _conversion(header, variable, column, unit, ours, values)
     low, high = LIMITS.get(variable, (-HUGE, HUGE))
     sentinel = find_sentinels(values, (-12, 12) if logarithmic else (low / scale, high / scale))
     values[sentinel] = np.nan
@@ -98,17 +115,16 @@ def check(header: Header, variable: str, column: str, raw: np.ndarray, unit: str
         if _looks_linear(variable, values) and unit.lower() in ("linear", "sun", "solar"):
             values, conversion = np.log10(values), "from a linear ratio"
     impossible = (values < low) | (values > high)
-    _refuse_wrong_unit(header, variable, column, values, impossible, stated=bool(unit))
+    _refuse_wrong_unit(header, variable, column, ours, values, impossible, stated=bool(unit))
     values[impossible] = np.nan
     return Checked(values, {"sentinel": sentinel, "impossible value": impossible}, conversion)
 
 
 def _conversion(
-    header: Header, variable: str, column: str, unit: str, values: np.ndarray
+    header: Header, variable: str, column: str, unit: str, ours: str, values: np.ndarray
 ) -> tuple[float, bool]:
     """The factor to our unit, and whether the column holds logarithms."""
-    ours = VARIABLES[variable].unit
-    if ours in ("", "dex") or unit in ("", ours):
+    if ours in ("", "dex", "mag") or unit in ("", ours):
         return 1.0, False
     from astropy.units import Unit, UnrecognizedUnit
 
@@ -148,20 +164,27 @@ def _looks_like_log_years(ages: np.ndarray) -> bool:
 
 
 def _refuse_wrong_unit(
-    header: Header, variable: str, column: str, values: np.ndarray, impossible: np.ndarray, stated: bool
+    header: Header,
+    variable: str,
+    column: str,
+    ours: str,
+    values: np.ndarray,
+    impossible: np.ndarray,
+    stated: bool,
 ) -> None:
     # Distinct values, because a private code such as -1 may fill most of a sound column.
     known, wrong = np.unique(values[np.isfinite(values)]), np.unique(values[impossible])
     if not known.size or (variable.endswith("_error") and not stated and wrong.size < known.size):
         return
     outside = 2 * wrong.size > known.size and (wrong.size > 1 or wrong[0] > 100)
-    ours = VARIABLES[variable].unit or "plain numbers"
     if variable == "age":
         logarithmic = not stated and (key_of(column).startswith("log") or _looks_like_log_years(known))
         if not (outside or logarithmic):
             return
         looks = "logarithms" if logarithmic or known[0] < 0 else "years or Myr"
         remedy = "state the unit by naming it age_gyr, age_myr, age_yr or log_age_yr"
+    elif outside and variable == "teff" and known[0] > 3 and known[-1] < 5:
+        looks, remedy = "logarithms", "give the temperature itself, or use --column teff=COLUMN"
     elif outside:
         looks, remedy = "another unit or quantity", f"convert it, or use --column {variable}=COLUMN"
     elif _looks_linear(variable, values):
@@ -170,5 +193,5 @@ def _refuse_wrong_unit(
         return
     raise GannError(
         f"{header.path}: {column} runs from {known[0]:.4g} to {known[-1]:.4g}, which looks like {looks}, "
-        f"not {variable} in {ours}; {remedy}"
+        f"not {variable} in {ours or 'plain numbers'}; {remedy}"
     )

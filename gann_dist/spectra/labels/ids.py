@@ -1,0 +1,115 @@
+"""Gaia ids: which column holds them, of which release, and the safe way from DR2 to DR3."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gann_dist.errors import GannError
+from gann_dist.runtime.tables.read import Table
+from gann_dist.spectra.labels import find_sorted
+from gann_dist.stars.catalogue import names
+from gann_dist.stars.catalogue.identity import Rounded, parse_ids
+from gann_dist.stars.catalogue.mapping import Header, Plan
+from gann_dist.stars.catalogue.values import as_numbers
+
+IDS = (*names.GAIA_IDS, "sourceid", "source_id_dr2", "gaia_dr2")
+# Surveys that came out before EDR3, and so had no reason to name the release.
+UNNAMED_DR2 = {"GALAH": ("source_id", "gaia_id"), "APOGEE": ("gaia_source_id",)}
+
+NEIGHBOURHOOD = ("dr2_source_id", "dr3_source_id", "angular_distance", "magnitude_difference")
+MAX_DISTANCE_MAS = 500
+MAX_MAGNITUDE_DIFFERENCE = 0.3
+VERDICTS = (
+    "DR2 id not in the neighbourhood table",
+    "nearest DR3 source too far or of another magnitude",
+    "ambiguous DR3 match",
+)
+SAFE, ABSENT, UNLIKE, AMBIGUOUS = -1, 0, 1, 2
+
+
+def find_id(header: Header, plan: Plan) -> str:
+    for choice in ("dr3_source_id", "dr2_source_id", "source_id"):
+        if choice in plan.chosen:
+            return plan.chosen[choice]
+    if column := header.first(IDS):
+        return column
+    raise GannError(
+        f"{header.path}: no Gaia id among {header.listing}; name its column, as in "
+        "--column source_id=COLUMN, or cross-match the table with Gaia DR3"
+    )
+
+
+def is_dr2(plan: Plan, column: str, cells: np.ndarray) -> bool:
+    if "dr3_source_id" in plan.chosen or "dr2_source_id" in plan.chosen:
+        return "dr3_source_id" not in plan.chosen
+    key = names.key_of(column)
+    if cells.dtype == object and any(cell.startswith("Gaia DR2") for cell in cells):
+        return True
+    return "dr2" in key or key in UNNAMED_DR2.get(plan.survey or "", ())
+
+
+def read_ids(header: Header, column: str, cells: np.ndarray) -> np.ndarray:
+    """Exact ids, with 0 for a row that has none."""
+    try:
+        found = parse_ids(cells)
+    except Rounded:
+        raise GannError(
+            f"{header.path}: the ids in {column} have been rounded by a float or a spreadsheet, and no longer "
+            "name their stars; export the table again from its source, with the ids as integers or text"
+        ) from None
+    if found is None:
+        raise GannError(
+            f"{header.path}: {column} holds values that are not Gaia ids; mend or blank them, "
+            "or name another column with --column source_id=COLUMN"
+        )
+    return np.where(found[1], found[0], 0).clip(0)
+
+
+@dataclass(frozen=True)
+class Neighbourhood:
+    """For each DR2 id, in order: its nearest DR3 source, and the verdict on that match."""
+
+    dr2: np.ndarray
+    dr3: np.ndarray
+    verdict: np.ndarray
+
+    def translate(self, ids: np.ndarray) -> tuple[np.ndarray, dict[str, int]]:
+        """DR3 ids, with 0 where no match is safe, and the count of each reason for that."""
+        place, found = find_sorted(self.dr2, ids)
+        verdict, translated = np.full(len(ids), ABSENT), np.zeros(len(ids), np.int64)
+        verdict[found] = self.verdict[place[found]]
+        translated[verdict == SAFE] = self.dr3[place[verdict == SAFE]]
+        counts = np.bincount(verdict[(ids > 0) & (verdict != SAFE)], minlength=len(VERDICTS))
+        return translated, dict(zip(VERDICTS, counts.tolist(), strict=True))
+
+
+def read_pairs(table: Table) -> list[np.ndarray]:
+    """The four columns of a `dr2_neighbourhood` table."""
+    header = Header(table)
+    found = {name: header.named(name, name) for name in NEIGHBOURHOOD}
+    columns = [column for column in found.values() if column]
+    if missing := [name for name, column in found.items() if not column]:
+        raise GannError(
+            f"{table.path}: a dr2_neighbourhood table needs {' and '.join(missing)}; "
+            f"select {', '.join(NEIGHBOURHOOD)} from gaiadr3.dr2_neighbourhood"
+        )
+    raw = table.read(columns, verbatim=columns[:2])
+    return [read_ids(header, column, raw[column]) for column in columns[:2]] + [
+        as_numbers(header, column, raw[column]) for column in columns[2:]
+    ]
+
+
+def judge_pairs(tables: list[list[np.ndarray]]) -> Neighbourhood:
+    dr2, dr3, distance, difference = (np.concatenate(parts) for parts in zip(*tables, strict=True))
+    # A query that joins on a repeated star repeats its pairs, which makes no ambiguity.
+    order = np.lexsort((dr3, distance, dr2))
+    order = order[(dr2[order] > 0) & (dr3[order] > 0)]
+    order = order[(np.diff(dr2[order], prepend=0) != 0) | (np.diff(dr3[order], prepend=0) != 0)]
+    dr2, dr3 = dr2[order], dr3[order]
+    alike = (distance[order] <= MAX_DISTANCE_MAS) & (np.abs(difference[order]) <= MAX_MAGNITUDE_DIFFERENCE)
+    stars, nearest, star = np.unique(dr2, return_index=True, return_inverse=True)
+    source = np.unique(dr3, return_inverse=True)[1]
+    # DR3 splits some sources and merges others, so a rival may be on either side.
+    rivals = np.maximum(np.bincount(star, alike), np.bincount(source, alike)[source[nearest]])
+    verdict = np.select([~alike[nearest], rivals > 1], [UNLIKE, AMBIGUOUS], SAFE)
+    return Neighbourhood(stars, dr3[nearest], verdict)
