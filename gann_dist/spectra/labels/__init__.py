@@ -103,7 +103,8 @@ def check_choices(columns: dict[str, str]) -> None:
     for variable, name in columns.items():
         if variable not in known:
             raise GannError(
-                f"--column {variable}={name}: {variable} is not a label; before the = put one of {', '.join(known)}"
+                f"--column {variable}={name}: {variable} is not a label; "
+                f"before the = put one of {', '.join(known)}"
             )
 
 

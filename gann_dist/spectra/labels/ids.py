@@ -7,6 +7,7 @@ import numpy as np
 from gann_dist.errors import GannError
 from gann_dist.runtime.tables.read import Table
 from gann_dist.spectra.labels import find_sorted
+from gann_dist.spectra.schema import GAIA_VARIABLES
 from gann_dist.stars.catalogue import names
 from gann_dist.stars.catalogue.identity import Rounded, parse_ids
 from gann_dist.stars.catalogue.mapping import Header, Plan
@@ -40,8 +41,11 @@ def find_id(header: Header, plan: Plan) -> str:
 
 
 def is_dr2(plan: Plan, column: str, cells: np.ndarray) -> bool:
-    if "dr3_source_id" in plan.chosen or "dr2_source_id" in plan.chosen:
-        return "dr3_source_id" not in plan.chosen
+    if "dr3_source_id" in plan.chosen:
+        return False
+    # A choice meant for a survey's `source_id` must not catch that of xp_summary beside it.
+    if "dr2_source_id" in plan.chosen and not plan.columns.keys() <= {*GAIA_VARIABLES}:
+        return True
     key = names.key_of(column)
     if cells.dtype == object and any(cell.startswith("Gaia DR2") for cell in cells):
         return True
@@ -54,8 +58,8 @@ def read_ids(header: Header, column: str, cells: np.ndarray) -> np.ndarray:
         found = parse_ids(cells)
     except Rounded:
         raise GannError(
-            f"{header.path}: the ids in {column} have been rounded by a float or a spreadsheet, and no longer "
-            "name their stars; export the table again from its source, with the ids as integers or text"
+            f"{header.path}: the ids in {column} have been rounded by a float or a spreadsheet; "
+            "export the table again from its source, with the ids as integers or text"
         ) from None
     if found is None:
         raise GannError(

@@ -16,6 +16,7 @@ from gann_dist.stars.catalogue.identity import best_rows
 from gann_dist.stars.catalogue.mapping import Header, chosen_column
 
 Facts = dict[str, Any]
+TRANSLATED = "(DR2, translated)"
 
 
 def read_own(table: Table, columns: dict[str, str]) -> tuple[Columns, Facts]:
@@ -51,6 +52,12 @@ def read_labels(paths: list[UPath], neighbourhoods: list[UPath], columns: dict[s
     pairs = [ids.read_pairs(table) for table in of_pairs]
     neighbourhood = ids.judge_pairs(pairs) if pairs else None
     parts, facts = zip(*(_read(table, recipe, neighbourhood) for table, recipe in of_labels), strict=True)
+    used = any(each["mapping"]["source_id"].endswith(TRANSLATED) for each in facts)
+    note = "pairs DR2 ids with DR3's" if used else "not used: no table of labels has DR2 ids"
+    facts += tuple(
+        _facts(table, None, len(dr2), len(np.unique(dr2)), {}, {}, {}, [note])
+        for table, (dr2, *_) in zip(of_pairs, pairs, strict=True)
+    )
     return Labels(_merge_surveys(parts), _merge_gaia(parts), list(facts))
 
 
@@ -86,7 +93,7 @@ def _read(table: Table, recipe: Recipe, neighbourhood: ids.Neighbourhood | None)
                 "--column dr3_source_id=COLUMN"
             )
         source_id, unsafe = neighbourhood.translate(source_id)
-        dropped, origin = dropped | unsafe, f"{column} (DR2, translated)"
+        dropped, origin = dropped | unsafe, f"{column} {TRANSLATED}"
         if not source_id.any():
             raise GannError(
                 f"{table.path}: no id in {column} has a safe match in the neighbourhood table; "
@@ -104,7 +111,7 @@ def _read(table: Table, recipe: Recipe, neighbourhood: ids.Neighbourhood | None)
     kept = usable[_best(source_id[usable], {name: values[usable] for name, values in data.items()})]
     kept = kept[np.argsort(source_id[kept])]
     dropped |= {
-        "no label": np.count_nonzero(source_id) - len(usable),
+        "no label": int(np.count_nonzero(source_id)) - len(usable),
         "repeated star": len(usable) - len(kept),
     }
     counts = {reason: mask[source_id > 0].sum() for reason, mask in blanked.items()}

@@ -108,6 +108,8 @@ def check(
     scale, logarithmic = _conversion(header, variable, column, unit, ours, values)
     low, high = LIMITS.get(variable, (-HUGE, HUGE))
     sentinel = find_sentinels(values, (-12, 12) if logarithmic else (low / scale, high / scale))
+    if variable == "teff":  # this code is too near real temperatures for the column to decide
+        sentinel |= (values >= 9999) & (values < 10_000)
     values[sentinel] = np.nan
     conversion = f"from {unit}" if scale != 1 or logarithmic else ""
     with np.errstate(all="ignore"):
