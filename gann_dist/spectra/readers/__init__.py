@@ -1,1 +1,1 @@
-"""The containers that XP spectra come in."""
+"""XP spectra from files, whatever their container. Each reader yields `Batch`es, and `clean` checks them."""
