@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils import check_random_state, check_scalar, gen_even_slices
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from gann_dist.models.forest.trees import grow_trees, join_trees, sums_about, tree_sums
+from gann_dist.models.forest.trees import grow_trees, join_trees, tree_sums
 
 
 class ExtraTreesRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
@@ -54,9 +54,12 @@ class ExtraTreesRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             "max_depth": self.max_depth,
         }
         seeds = check_random_state(self.random_state).randint(2**64, size=self.n_estimators, dtype=np.uint64)
-        targets = y.reshape(len(y), -1)
+        targets = np.asarray(y, np.float64).reshape(len(y), -1)
         batches = self._share(lambda part: grow_trees(X, targets, seeds[part], **limits), len(seeds))
         self.trees_, self.n_outputs_ = join_trees(batches), targets.shape[1]
+        # Summed in these units, squares neither overflow nor lose the scatter under an offset.
+        origin = np.median(targets, axis=0)
+        self._units = origin, np.maximum(np.abs(targets - origin).max(axis=0), np.finfo(float).tiny)
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
@@ -64,13 +67,17 @@ class ExtraTreesRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         check_is_fitted(self, "trees_")
         X = validate_data(self, X, dtype=np.float32, order="C", reset=False)
         count = len(self.trees_["starts"]) - 1
-        mean = np.vstack(self._share(lambda part: tree_sums(self.trees_, X[part])[0], len(X))) / count
-        shape = (len(X),) if self.n_outputs_ == 1 else mean.shape
+        origin, unit = self._units
+        sums = self._share(
+            lambda part: tree_sums(self.trees_, X[part], origin=origin, scale=1 / unit), len(X)
+        )
+        shape = (len(X),) if self.n_outputs_ == 1 else (len(X), self.n_outputs_)
+        mean = np.vstack([total for total, _ in sums]) / count
+        estimate = (origin + mean * unit).reshape(shape)
         if not return_std:
-            return mean.reshape(shape)
-        # A second walk, since raw squares lose the scatter of targets with a large offset.
-        squares = np.vstack(self._share(lambda part: sums_about(self.trees_, X[part], mean[part])[1], len(X)))
-        return mean.reshape(shape), np.sqrt(squares / count).reshape(shape)
+            return estimate
+        variance = np.vstack([squares for _, squares in sums]) / count - mean**2
+        return estimate, (np.sqrt(np.maximum(variance, 0)) * unit).reshape(shape)
 
     def _rows(self, name: str, rows: int, least: int, closed: str) -> int:
         """A parameter that is a number of rows, or a fraction of them."""

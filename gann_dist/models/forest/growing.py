@@ -12,7 +12,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
-from gann_dist.models.forest.lanes import add_product, fill, greatest, loader, prefetch, single, store, where
+from gann_dist.models.forest.lanes import (
+    OPTIONS,
+    add_product,
+    fill,
+    greatest,
+    loader,
+    prefetch,
+    single,
+    store,
+    where,
+)
 
 LANES = 16  # features at a time: one cache line
 GROUP = 4  # outputs at a time: their sums just fit in the registers of AVX2
@@ -20,9 +30,7 @@ CHUNK = 32  # rows at a time: they stay in the nearest cache while the blocks of
 TIE = 1 - 2e-6  # gains this close differ by rounding alone
 
 load, load_group = loader(LANES), loader(GROUP)
-# Nothing is allocated in the kernels, so they need no reference counts; these options halve compiling.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
-_step = njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+_step = njit(forceinline=True, **(OPTIONS | {"no_cpython_wrapper": True}))
 
 
 class Workspace(NamedTuple):
@@ -35,7 +43,7 @@ class Workspace(NamedTuple):
     low: np.ndarray
     high: np.ndarray
     threshold: np.ndarray
-    count: np.ndarray
+    counts: np.ndarray
     sums: np.ndarray
     gain: np.ndarray
 
@@ -57,7 +65,7 @@ def workspace(rows: int, features: int, outputs: int) -> Workspace:
         low=low,
         high=high,
         threshold=threshold,
-        count=np.zeros(slots, np.float32),
+        counts=np.zeros(slots, np.float32),
         sums=np.zeros((outputs, slots), np.float32),
         gain=gain,
     )
@@ -165,7 +173,7 @@ def _sum_left(
 def _choose(
     feature: Any, count: Any, sums: Any, outputs: int, size: int, min_leaf: int, key: Any, gain: Any
 ) -> int:
-    """The slot whose split removes the most squared error, or -1 if none is allowed."""
+    """The feature whose split removes the most squared error, or -1 if none is allowed."""
     slots = len(feature)
     best = nothing = fill(load(gain, 0), -1)
     for slot in range(0, slots, LANES):
@@ -206,7 +214,7 @@ def _partition(features: Any, rows: Any, column: int, threshold: Any, spare: Any
     return left
 
 
-@njit(nogil=True, **_OPTIONS)
+@njit(nogil=True, **OPTIONS)
 def grow(
     features: Any,
     targets: Any,
@@ -232,9 +240,9 @@ def grow(
             _centre(targets, rows, work.mean, 1 / widest, work.centred)
             _find_ranges(features, onward, size, work.low, work.high)
             _draw_thresholds(work.feature, work.low, work.high, keys[n_splits, 0], work.threshold)
-            _sum_left(features, onward, size, work.centred, outputs, work.threshold, work.count, work.sums)
+            _sum_left(features, onward, size, work.centred, outputs, work.threshold, work.counts, work.sums)
             key = keys[n_splits, 1]
-            column = _choose(work.feature, work.count, work.sums, outputs, size, min_leaf, key, work.gain)
+            column = _choose(work.feature, work.counts, work.sums, outputs, size, min_leaf, key, work.gain)
         if depth:
             splits[link >> 1, 2 + (link & 1)] = n_splits if column >= 0 else ~n_leaves
         if column >= 0:

@@ -10,9 +10,14 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba import extending, types
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+# The kernels allocate nothing, so they need no reference counts; without them they compile sooner.
+OPTIONS: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
+
+# Untyped, since numba's annotations count the typing context among the caller's arguments.
+intrinsic: Any = extending.intrinsic
 
 _INT = ir.IntType(32)
 
@@ -83,14 +88,10 @@ for _symbol, _name in {operator.lt: "<", operator.le: "<=", operator.gt: ">", op
     _define(_symbol, _comparison(_name), types.boolean)
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any, target: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, values[0]).data
-    return builder.bitcast(builder.gep(data, [values[1]]), target.as_pointer())
-
-
-def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
-    kind = ir.FunctionType(result, [value.type for value in values])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+def address(context: Any, builder: Any, kind: Any, array: Any, at: Any, target: Any) -> Any:
+    """A pointer to `target`, at a position in the flattened array."""
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [at]), target.as_pointer())
 
 
 def loader(width: int) -> Any:
@@ -101,8 +102,9 @@ def loader(width: int) -> Any:
         lanes = Lanes(array.dtype, width)
 
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            address = _address(context, builder, signature, values, context.get_value_type(lanes))
-            return builder.load(address, align=1)
+            return builder.load(
+                address(context, builder, array, values[0], values[1], context.get_value_type(lanes)), align=1
+            )
 
         return lanes(array, types.intp), emit
 
@@ -110,9 +112,26 @@ def loader(width: int) -> Any:
 
 
 @intrinsic
+def gather(_: Any, array: Any, positions: Any) -> Any:
+    """By plain loads, which beat the gather instructions of many processors."""
+    result = Lanes(array.dtype, positions.width)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        found = context.get_value_type(result)(ir.Undefined)
+        for lane in map(_INT, range(result.width)):
+            at = builder.zext(builder.extract_element(values[1], lane), ir.IntType(64))
+            value = builder.load(address(context, builder, array, values[0], at, found.type.element))
+            found = builder.insert_element(found, value, lane)
+        return found
+
+    return result(array, positions), emit
+
+
+@intrinsic
 def store(_: Any, array: Any, at: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, signature, values, values[2].type), align=1)
+        target, at, stored = values
+        builder.store(stored, address(context, builder, array, target, at, stored.type), align=1)
 
     return types.void(array, types.intp, Lanes(array.dtype, lanes.width)), emit
 
@@ -120,8 +139,10 @@ def store(_: Any, array: Any, at: Any, lanes: Any) -> Any:
 @intrinsic
 def prefetch(_: Any, array: Any, at: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, signature, values, ir.IntType(8))
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
+        line = address(context, builder, array, values[0], values[1], ir.IntType(8))
+        kind = ir.FunctionType(ir.VoidType(), [line.type, _INT, _INT, _INT])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [line.type], kind)
+        builder.call(function, [line, _INT(0), _INT(3), _INT(1)])  # to be read, and kept, as data
 
     return types.void(array, types.intp), emit
 
@@ -140,6 +161,25 @@ def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
         return builder.select(*_operands(context, builder, signature, values, chosen))
 
     return chosen(mask, chosen, otherwise), emit
+
+
+@intrinsic
+def any_lane(_: Any, mask: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = ir.IntType(mask.width)
+        return builder.icmp_unsigned("!=", builder.bitcast(values[0], bits), bits(0))
+
+    return types.boolean(mask), emit
+
+
+@intrinsic
+def lowest_bit(_: Any, word: Any) -> Any:
+    """The position of the lowest set bit of a word that is not zero."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], ir.IntType(1)(1))
+
+    return word(word), emit
 
 
 @intrinsic

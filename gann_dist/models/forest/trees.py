@@ -15,15 +15,16 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numba import njit
+from numpy.typing import ArrayLike
 
 from gann_dist.errors import GannError
-from gann_dist.models.forest import growing
+from gann_dist.models.forest import growing, walking
 
 Trees = dict[str, np.ndarray]
 
 MAX_ROWS = 2**24  # the growing kernels count in float32
-_BLOCK = 256  # rows that walk a tree together
+_MAX_FEATURES = 2**31 // walking.BLOCK  # places in a block of rows are int32
+_CACHED = 2**23  # bytes of trees that every row passes through before the next are fetched
 
 
 def grow_trees(
@@ -38,6 +39,8 @@ def grow_trees(
     """One tree for each seed, which depends on that seed and the data alone."""
     features, targets = _as_features(features), np.asarray(targets, np.float64)
     _check_training(features, targets)
+    if not len(seeds):
+        raise GannError("A forest needs at least one tree. Give a seed for each.")
     rows, outputs = targets.shape
     if features.shape[1] < growing.LANES:  # constant features are never chosen
         features = _read_only(np.pad(features, ((0, 0), (0, growing.LANES - features.shape[1]))))
@@ -68,20 +71,23 @@ def join_trees(batches: Sequence[Trees]) -> Trees:
     return {"starts": np.cumsum(sizes, dtype=np.int64), **joined}
 
 
-def tree_sums(trees: Trees, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The sum over trees of each row's estimates, and of their squares."""
-    return sums_about(trees, features, np.zeros((len(features), trees["leaves"].shape[1])))
+def tree_sums(
+    trees: Trees, features: np.ndarray, *, origin: ArrayLike = 0.0, scale: ArrayLike = 1.0
+) -> tuple[np.ndarray, np.ndarray]:
+    """The sum over trees of each row's estimates, and of their squares.
 
-
-def sums_about(trees: Trees, features: np.ndarray, origin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """As `tree_sums`, less an origin for each row: near the mean, it saves the scatter from rounding."""
-    starts, splits, leaves, origin = map(
-        _read_only, (trees["starts"], trees["splits"], trees["leaves"], origin)
-    )
-    total, squares = np.zeros_like(origin), np.zeros_like(origin)
-    walkers, links = np.empty(_BLOCK, np.uint32), np.empty(_BLOCK, np.int32)
-    arrays = (starts, splits, _thresholds(splits), leaves)
-    _walk(*arrays, _as_features(features), origin, total, squares, walkers, links)
+    `features` must have the columns that the trees were grown on, or checked for. What is summed is
+    (estimate - origin) * scale, so that the squares of targets far from 1 can still give their scatter.
+    """
+    features = _as_features(features)
+    starts, splits, leaves = (_read_only(trees[name]) for name in ("starts", "splits", "leaves"))
+    units = [np.full(leaves.shape[1], each, np.float64) for each in (origin, scale)]
+    total, squares = np.zeros((2, len(features), leaves.shape[1]))
+    work = np.empty((3, walking.BLOCK), np.int32)
+    step = max(1, _CACHED * (len(starts) - 1) // (splits.nbytes + leaves.nbytes))
+    for first in range(0, len(starts) - 1, step):
+        some = first, min(first + step, len(starts) - 1)
+        walking.walk(starts, splits, leaves, some, features, units[0], units[1], total, squares, work)
     return total, squares
 
 
@@ -127,56 +133,18 @@ def _check_training(features: np.ndarray, targets: np.ndarray) -> None:
 
 def _read_only(array: np.ndarray) -> np.ndarray:
     """Numba would compile again for each mix of writable and read-only arguments."""
-    view = np.require(array, requirements="CAE").view()
+    view = np.require(array, requirements=["C", "A", "E"]).view()
     view.flags.writeable = False
     return view
 
 
 def _as_features(features: np.ndarray) -> np.ndarray:
-    if np.ndim(features) != 2:
-        raise GannError(f"Features must be rows by columns, not of shape {np.shape(features)}.")
+    shape = np.shape(features)
+    if len(shape) != 2 or shape[1] > _MAX_FEATURES:
+        raise GannError(f"Features must be rows of at most {_MAX_FEATURES:,} columns, not of shape {shape}.")
     with np.errstate(over="ignore"):
         return _read_only(np.asarray(features, np.float32, order="C"))
 
 
 def _thresholds(splits: np.ndarray) -> np.ndarray:
     return splits[:, 1].view(np.float32)
-
-
-@njit(nogil=True, _nrt=False, no_cfunc_wrapper=True)
-def _walk(
-    starts: Any,
-    splits: Any,
-    thresholds: Any,
-    leaves: Any,
-    features: Any,
-    origin: Any,
-    total: Any,
-    squares: Any,
-    walkers: Any,
-    links: Any,
-) -> None:
-    """A block of rows descends a level at a time without branches, so that their cache misses overlap."""
-    for first in range(0, len(features), _BLOCK):
-        block = features[first : first + _BLOCK]
-        for tree in range(len(starts) - 1):
-            root = starts[tree]
-            walking = len(block) if starts[tree + 1] > root else 0
-            for i in range(len(block)):
-                walkers[i], links[i] = i, 0 if walking else -1
-            while walking:
-                kept = 0
-                for i in range(walking):
-                    row = walkers[i]
-                    split = np.uint64(root + links[row])
-                    right = block[row, np.uint32(splits[split, 0])] > thresholds[split]
-                    links[row] = link = splits[split, 2 + right]
-                    walkers[np.uint64(kept)] = row
-                    kept += link >= 0
-                walking = kept
-            for i in range(len(block)):
-                leaf, row = np.uint64(root + tree + ~links[i]), np.uint64(first + i)
-                for output in range(leaves.shape[1]):
-                    value = leaves[leaf, output] - origin[row, output]
-                    total[row, output] += value
-                    squares[row, output] += value * value
