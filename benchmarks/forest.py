@@ -9,7 +9,7 @@ from benchmarks.harness import one_core, seconds, show
 from gann_dist.models.forest.estimator import ExtraTreesRegressor
 
 # Stars, features, trees, and how many times faster fitting should be.
-CASES = ((2_000, 110, 100, 5), (28_000, 343, 16, 15), (169_000, 110, 8, 15))
+CASES = ((2_000, 110, 100, 5), (28_000, 343, 20, 15), (169_000, 110, 10, 15))
 HELD_OUT = 20_000
 
 

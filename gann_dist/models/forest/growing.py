@@ -26,11 +26,12 @@ from gann_dist.models.forest.lanes import (
 
 LANES = 16  # features at a time: one cache line
 GROUP = 4  # outputs at a time: their sums just fit in the registers of AVX2
-CHUNK = 32  # rows at a time: they stay in the nearest cache while the blocks of features go by
+CHUNK = 16  # rows at a time: they stay in the nearest cache while the blocks of features go by
 TIE = 1 - 2e-6  # gains this close differ by rounding alone
 
 load, load_group = loader(LANES), loader(GROUP)
-_step = njit(forceinline=True, **(OPTIONS | {"no_cpython_wrapper": True}))
+_INNER: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True}
+_step = njit(**_INNER, **OPTIONS)
 
 
 class Workspace(NamedTuple):
