@@ -29,6 +29,7 @@ from gann_dist.spectra.settings import IngestSettings
 
 BLOCK_ROWS = 16_384
 PART_ROWS = 4096
+SPECTRUM = ("source_id", "flux", "flux_error", "flag", "snr")
 
 
 @dataclass(frozen=True)
@@ -71,18 +72,19 @@ def ingest_files(cluster: Cluster, paths: list[UPath], output: Output, settings:
         Part(Receipt(receipt.folder, {name: receipt.files[name]}), name, start)
         for (receipt, name, _), start in zip(named, starts, strict=True)
     ]
-    present = {*joined["variables"], *(name for each in read.values() for name in each.facts["variables"])}
+    own = {name for each in read.values() for name in each.facts["variables"]} - set(SPECTRUM)
+    present = set(overlay(dict.fromkeys(own, np.empty(0)), dict.fromkeys(joined["variables"], np.empty(0))))
     block_rows = choose_block_rows(rows, settings.block_size or BLOCK_ROWS)
     layout = Layout("source", rows, block_rows, _variables(basis, present))
 
     def producers(layout: Layout) -> list[Step]:
         steps = []
         for start, stop in spans(rows, layout.block_rows):
-            own = parts[bisect_right(starts, start) - 1 : bisect_right(starts, stop - 1)]
-            steps.append(Step(partial(_block, own, start, stop, list(layout.variables)), [labels]))
+            within = parts[bisect_right(starts, start) - 1 : bisect_right(starts, stop - 1)]
+            steps.append(Step(partial(_block, within, start, stop, list(layout.variables)), [labels]))
         return steps
 
-    facts = _gather(read, basis, rows, joined["tables"], settings)
+    facts = _gather(read, basis, rows, joined, settings)
     plan = plan_store(output, layout, key, producers, partial(_describe, facts))
     scatter(cluster, output, [plan.seal], "Writing spectra")
 
@@ -99,7 +101,7 @@ def flux_variables(basis: Basis) -> dict[str, Variable]:
 
 
 def _variables(basis: Basis, present: set[str]) -> dict[str, Variable]:
-    rest = {name: variable for name, variable in VARIABLES.items() if name in present}
+    rest = {name: variable for name, variable in VARIABLES.items() if name in {*SPECTRUM, *present}}
     return {"source_id": VARIABLES["source_id"]} | flux_variables(basis) | rest
 
 
@@ -191,12 +193,7 @@ def _block(
     unnamed = columns["source_id"] == 0
     columns["source_id"][unnamed] = -1 - start - np.flatnonzero(unnamed)
     joined, matched = labels.join(columns["source_id"])
-    own = {
-        name: columns[name]
-        for name in names
-        if name not in ("source_id", "flux", "flux_error", "flag", "snr")
-    }
-    columns |= overlay(own, joined)
+    columns |= overlay({name: columns[name] for name in names if name not in SPECTRUM}, joined)
     complete = all(name in columns for name in LABELS)
     return columns, {
         "matched": int(matched),
@@ -211,13 +208,17 @@ def _source(paths: list[UPath]) -> str:
 
 
 def _gather(
-    read: dict[UPath, Receipt], basis: Basis, rows: int, tables: list[Facts], settings: IngestSettings
+    read: dict[UPath, Receipt], basis: Basis, rows: int, joined: Facts, settings: IngestSettings
 ) -> Facts:
     """The store's facts, as far as they are known before its blocks are written."""
     each = [receipt.facts for receipt in read.values()]
     notes = sorted({note for facts in each for note in facts["notes"]})
     if empty := [path for path, receipt in read.items() if not receipt.facts["parts"]]:
         notes.append(f"{_source(empty)}: column names but no spectra")
+    replaced = any(name in joined["variables"] for name in LABELS)
+    tables = [] if replaced else [facts["labels"] for facts in each if facts["labels"]]
+    if replaced and any(name in facts["variables"] for facts in each for name in LABELS):
+        notes.append("the labels given with --labels replace all those that lay beside the spectra")
     mapping: dict[str, Any] = {}
     for facts in each:
         mapping |= facts["mapping"]
@@ -230,7 +231,7 @@ def _gather(
         "mapping": mapping,
         "notes": notes,
         "settings": {"sampled_errors": settings.sampled_errors, "columns": dict(settings.columns)},
-        "labels": {"tables": [facts["labels"] for facts in each if facts["labels"]] + tables},
+        "labels": {"tables": tables + joined["tables"]},
         "joined": bool(settings.labels),
     }
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from gann_dist.runtime.files import PathLike, Paths, locate, locate_all, public
 from gann_dist.runtime.output import Output
 from gann_dist.runtime.settings import split_options
-from gann_dist.runtime.store import Store
+from gann_dist.runtime.store import Facts, Store
 from gann_dist.spectra.basis import Basis
 from gann_dist.spectra.ingest import ingest_files
 from gann_dist.spectra.instrument import wavelengths
@@ -16,6 +16,8 @@ from gann_dist.workflows.outcome import Outcome, writing
 
 if TYPE_CHECKING:
     import xarray as xr
+
+MOST_TABLES = 6  # each of thousands of files may bring its own labels
 
 
 def open_spectra(path: PathLike) -> "xr.Dataset":
@@ -43,17 +45,24 @@ def ingest_spectra(files: Paths, out: PathLike, *, overwrite: bool = False, **op
 def _summary(store: Store) -> list[str]:
     facts, attrs, labels = store.facts, store.facts["attrs"], store.facts["labels"]
     lines = [f"{name} <- {column}" for name, column in facts["mapping"].items()]
-    lines += dict.fromkeys(f"labels: {_pairs(table.get('mapping', {}))}" for table in labels["tables"])
+    lines += [line for table in labels["tables"][:MOST_TABLES] for line in _table_lines(table)]
+    if more := labels["tables"][MOST_TABLES:]:
+        lines.append(f"labels from {len(more):,} more tables")
     if labels["matched"] is not None:
         lines.append(f"{labels['matched']:,} spectra match the labels by Gaia id")
     if labels["tables"]:
         lines.append(f"{labels['labelled']:,} have all four labels")
     lines += [f"kept {count:,} with a gap: {reason}" for reason, count in facts["blanked"].items()]
-    lines += dict.fromkeys(note for each in (*labels["tables"], facts) for note in each.get("notes", ()))
+    lines += facts["notes"]
     basis = Basis(attrs["basis"], attrs["release"], attrs["size"])
     heading = f"{public(store.path)}: {store.layout.rows:,} spectra of {basis}"
-    return [heading, *(f"  {line}" for line in lines if line)]
+    return [heading, *(f"  {line}" for line in lines)]
 
 
-def _pairs(mapping: dict[str, str]) -> str:
-    return ", ".join(f"{name} <- {column}" for name, column in mapping.items())
+def _table_lines(table: Facts) -> list[str]:
+    """How one table's labels were read."""
+    lines = [f"{name} <- {column}" for name, column in table["mapping"].items()]
+    lines += [f"dropped {count:,}: {reason}" for reason, count in table["dropped"].items()]
+    lines += [f"kept {count:,} with a gap: {reason}" for reason, count in table["blanked"].items()]
+    survey = f" ({table['survey']})" if table["survey"] else ""
+    return [f"labels from {table['path']}{survey}", *(f"  {line}" for line in (*lines, *table["notes"]))]

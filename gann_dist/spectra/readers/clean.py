@@ -15,7 +15,10 @@ from gann_dist.spectra.readers.batch import CONTINUOUS, CORRELATIONS, ERRORS, Ba
 from gann_dist.spectra.schema import MISSING_INPUT
 from gann_dist.stars.catalogue.identity import Rounded, parse_ids
 
-BRIGHTEST = 1e-8  # W m-2 nm-1; Sirius gives a sixtieth of it
+BRIGHTEST = 1e-8  # W m-2 nm-1; no star comes near it
+# Calibration sharpens a spectrum, and so adds noise that cancels between neighbouring samples. On real
+# stars the S/N of the coefficients is 2.6 to 3.5 times that of as many samples taken as independent.
+SHARPENING = 3.2
 
 
 @dataclass
@@ -53,7 +56,7 @@ class Cleaner:
             found = parse_ids(values)
         except Rounded:
             raise self._fault(
-                "the source ids have been rounded by a float or a spreadsheet, and no longer name their stars; "
+                "the source ids have been rounded by a float or a spreadsheet, and now name other stars; "
                 "export them again as integers or text"
             ) from None
         if found is None:
@@ -158,7 +161,7 @@ class Cleaner:
             self.notes.add("some fluxes are too large to be in W m-2 nm-1, and are stored as they came")
         error = self._errors(batch, "flux_error", flux)
         independent = sum(instrument.band_sizes()[release]) / len(grid)
-        return flux, error, signal_to_noise(flux, error) * np.sqrt(independent)
+        return flux, error, signal_to_noise(flux, error) * SHARPENING * np.sqrt(independent)
 
 
 def signal_to_noise(flux: np.ndarray, error: np.ndarray) -> np.ndarray:

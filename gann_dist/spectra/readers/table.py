@@ -46,13 +46,15 @@ def read_table(path: UPath, correlations: bool, label_columns: dict[str, str]) -
     continuous = all(_columns(table, name) for name in CONTINUOUS)
     if not continuous and not _columns(table, "flux"):
         raise GannError(
-            f"{public(path)}: no spectra here, as it has neither flux nor bp_coefficients and rp_coefficients "
+            f"{public(path)}: no spectra here: neither flux nor bp_coefficients and rp_coefficients "
             f"(it has {table.listing()}); give an XP file, and pass labels with --labels"
         )
     wanted = wanted_arrays(continuous, correlations) + (() if continuous else ("wavelength",))
     found = {name: columns for name in wanted if (columns := _columns(table, name))}
     known = {column.name.lower(): column.name for column in table.columns}
     ids = next((known[name] for name in ID_NAMES if name in known), None)
+    if chosen := label_columns.get("source_id") or label_columns.get("dr3_source_id"):
+        ids = known.get(chosen.lower(), chosen)
     solution, scale = known.get("solution_id"), None if continuous else known.get("medflux")
     scalars = [name for name in (ids, solution, scale) if name]
     raw = table.read(scalars + [column for columns in found.values() for column in columns])
@@ -71,7 +73,8 @@ def read_table(path: UPath, correlations: bool, label_columns: dict[str, str]) -
         return
     if ids is None:
         raise GannError(
-            f"{public(path)}: no column holds Gaia ids (it has {table.listing()}); call one source_id"
+            f"{public(path)}: no column holds Gaia ids (it has {table.listing()}); "
+            "name one with --column source_id=NAME"
         )
     if scale:
         mapping |= {name: f"{_span(found[name])} × {scale}" for name in SAMPLED if name in found}

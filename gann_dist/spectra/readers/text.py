@@ -1,8 +1,4 @@
-"""The archive's CSV and ECSV, bulk files among them, streamed at nearly the speed of inflation.
-
-Nine tenths of a row are correlations that are seldom wanted. A CSV parser looks at each of their bytes;
-here a search for the closing quotation mark steps over them.
-"""
+"""The archive's CSV and ECSV, bulk files among them, streamed at nearly the speed of inflation."""
 
 import io
 from collections.abc import Iterator, Sequence
@@ -11,8 +7,6 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.csv as arrow_csv
 from isal import igzip, isal_zlib
 from upath import UPath
 
@@ -20,9 +14,11 @@ from gann_dist.errors import GannError
 from gann_dist.runtime.files import public
 from gann_dist.spectra.readers.batch import BATCH_ROWS, CONTINUOUS, SAMPLED, Batch, padded, wanted_arrays
 
-BUFFER_BYTES = 1 << 20  # stays in the processor's cache between inflation and search
-DAMAGE = (EOFError, isal_zlib.error, igzip.BadGzipFile)
+BUFFER_BYTES = 1 << 22
+DAMAGE: tuple[Any, ...] = (EOFError, isal_zlib.error, igzip.BadGzipFile)
 ARCHIVE_COLUMNS = {"source_id", "solution_id", "ra", "dec", *SAMPLED}
+
+Ragged = tuple[np.ndarray, np.ndarray]  # the values of some rows end to end, and the rows' lengths
 
 
 def archive_columns(path: UPath) -> list[str] | None:
@@ -41,43 +37,59 @@ def archive_columns(path: UPath) -> list[str] | None:
 
 
 def read_text(path: UPath, names: list[str], correlations: bool) -> Iterator[Batch]:
-    arrays = [name for name in wanted_arrays(CONTINUOUS[0] in names, correlations) if name in names]
-    wanted = [name for name in ("source_id", "solution_id") if name in names] + arrays
+    wanted = wanted_arrays(CONTINUOUS[0] in names, correlations)
+    arrays: dict[str, list[Ragged]] = {name: [] for name in wanted if name in names}
+    ids: dict[str, list[bytes]] = {name: [] for name in ("source_id", "solution_id") if name in names}
+
+    def batch() -> Batch:
+        joined = {
+            name: padded(*map(np.concatenate, zip(*runs, strict=True))) for name, runs in arrays.items()
+        }
+        integers = {name: _integers(cells) for name, cells in ids.items()}
+        arrays.update({name: [] for name in arrays})
+        ids.update({name: [] for name in ids})
+        return Batch(integers["source_id"], joined, integers.get("solution_id"))
+
     with _inflated(path) as file:
-        rows = _rows(path, file, names, [names.index(name) for name in wanted])
-        # Correlations make a row twelve times as large.
-        while batch := list(islice(rows, BATCH_ROWS // 4 if correlations else BATCH_ROWS)):
-            cells = dict(zip(wanted, zip(*batch, strict=True), strict=True))
-            yield Batch(
-                _integers(cells["source_id"]),
-                {name: parse_arrays(path, name, cells[name]) for name in arrays},
-                _integers(cells["solution_id"]) if "solution_id" in cells else None,
-            )
+        for text, cells in _runs(path, file, names):
+            for name, runs in arrays.items():
+                runs.append(_numbers(path, name, text, cells[:, names.index(name)].copy()))
+            for name, held in ids.items():
+                held += [
+                    text.data[start:stop].tobytes() for start, stop in cells[:, names.index(name)].tolist()
+                ]
+            # Correlations make a row twelve times as large.
+            if len(ids["source_id"]) >= (BATCH_ROWS // 4 if correlations else BATCH_ROWS):
+                yield batch()
+    if ids["source_id"]:
+        yield batch()
 
 
 def parse_arrays(path: UPath, name: str, cells: Sequence[bytes]) -> np.ndarray:
     """Cells such as `(1.5, 2E7)` or `[1.5,2E7]`, as rows."""
-    bodies = [cell.strip(b"[]() ") for cell in cells]
-    bodies = [b"" if body == b"null" else body for body in bodies]
-    lengths = np.array([body.count(b",") + 1 if body else 0 for body in bodies])
-    if not lengths.any():
-        return np.empty((len(cells), 0))
-    text = b",".join([*filter(None, bodies), b""]).replace(b",", b"\n")
-    try:
-        table = arrow_csv.read_csv(
-            pa.BufferReader(text),
-            arrow_csv.ReadOptions(column_names=["value"], use_threads=False),
-            arrow_csv.ParseOptions(quote_char=False, ignore_empty_lines=False),
-            arrow_csv.ConvertOptions(column_types={"value": pa.float64()}, null_values=["", "null", " null"]),
-        )
-    except pa.ArrowInvalid:
-        table = None
-    if table is None or table.num_rows != lengths.sum():
-        raise GannError(
-            f"{public(path)}: {name} holds something other than numbers between commas; "
-            "download it again, or save it as FITS or Parquet"
-        )
-    return padded(table["value"].to_numpy(), lengths)
+    edges = np.cumsum([0, *map(len, cells)])
+    text = np.frombuffer(bytearray().join(cells), np.uint8)
+    return padded(*_numbers(path, name, text, np.column_stack([edges[:-1], edges[1:]])))
+
+
+def _numbers(path: UPath, name: str, text: np.ndarray, cells: np.ndarray) -> Ragged:
+    from gann_dist.spectra.readers.scanning import UNREAD, read_arrays
+
+    values, lengths = read_arrays(text, cells)
+    if UNREAD not in lengths:
+        return values, lengths
+    rows = np.split(values, np.cumsum(np.maximum(lengths, 0))[:-1])
+    for row in np.flatnonzero(lengths == UNREAD):
+        body = text[slice(*cells[row])].tobytes().strip(b"[]() ")
+        words = [] if body in (b"", b"null") else [word.strip() for word in body.split(b",")]
+        try:
+            rows[row] = np.array([np.nan if word in (b"", b"null") else float(word) for word in words])
+        except ValueError:
+            raise GannError(
+                f"{public(path)}: {name} holds something other than numbers between commas; "
+                "download it again, or save it as FITS or Parquet"
+            ) from None
+    return np.concatenate(rows), np.array([len(row) for row in rows])
 
 
 def _integers(cells: Sequence[bytes]) -> np.ndarray:
@@ -94,7 +106,8 @@ def _inflated(path: UPath) -> Iterator[Any]:
         packed = file.read(2) == b"\x1f\x8b"
         file.seek(0)
         try:
-            yield igzip.IGzipFile(fileobj=file, mode="rb") if packed else file
+            # IGzipFile wraps this reader, but its `readinto` allocates and copies every byte.
+            yield io.BufferedReader(isal_zlib._GzipReader(file, 1 << 17)) if packed else file
         except DAMAGE:
             raise GannError(f"{public(path)}: the file is truncated or damaged; download it again") from None
 
@@ -107,44 +120,39 @@ def _lines(file: io.BufferedIOBase) -> Iterator[bytes]:
             yield line
 
 
-def _spans(file: io.BufferedIOBase) -> Iterator[tuple[bytearray, int, int]]:
-    """Each line as a stretch of one buffer, which holds until the next is asked for."""
-    buffer, held = bytearray(BUFFER_BYTES), 0
-    while count := file.readinto(memoryview(buffer)[held:]):
-        start, held = 0, held + count
-        while (end := buffer.find(b"\n", start, held)) >= 0:
-            yield buffer, start, end - (end > start and buffer[end - 1] == ord("\r"))
-            start = end + 1
-        buffer[: held - start] = buffer[start:held]
-        held -= start
-        if held == len(buffer):
-            raise EOFError  # no spectrum is this long: it is the padding of a download that stopped
-    if held:
-        if buffer[held - 1] in b",\0":
-            raise EOFError
-        yield buffer, 0, held
+def _runs(path: UPath, file: io.BufferedIOBase, names: list[str]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Whole rows, and where their cells lie. Each run is overwritten by the next."""
+    from gann_dist.spectra.readers.scanning import UNREAD, split_rows
 
-
-def _rows(path: UPath, file: io.BufferedIOBase, names: list[str], wanted: list[int]) -> Iterator[list[bytes]]:
-    """The wanted cells of each row."""
-    header, keep, number = next(_lines(file)), set(wanted), 0
-    for buffer, start, end in _spans(file):
-        # Joining files with `cat` leaves their comments and headers among the rows.
-        if start == end or buffer.startswith((b"#", header), start, end):
-            continue
-        number += 1
-        cells: list[bytearray | bytes] = []
-        while (opening := buffer.find(b'"', start, end)) >= 0:
-            if (closing := buffer.find(b'"', opening + 1, end)) < 0:
+    next(_lines(file))
+    buffer, cells = np.empty(BUFFER_BYTES, np.uint8), np.empty((BATCH_ROWS, len(names), 2), np.int64)
+    held = number = 0
+    while (count := file.readinto(buffer.data[held:])) or held:
+        if not count:
+            # A last line needs no newline, but these end a download that stopped, or fill the buffer.
+            if held == len(buffer) or buffer[held - 1] in (0, ord(",")):
                 raise EOFError
-            cells += buffer[start:opening].split(b",")
-            cells[-1] = buffer[opening + 1 : closing] if len(cells) - 1 in keep else b""
-            start = closing + 2
-        if start <= end:
-            cells += buffer[start:end].split(b",")
-        if len(cells) != len(names):
-            raise GannError(
-                f"{public(path)}: row {number:,} has {len(cells)} cells but the header has {len(names)}, "
-                "so the file is truncated or damaged; download it again"
-            )
-        yield [bytes(cells[index]) for index in wanted]
+            buffer[held], count = ord("\n"), 1
+        text, start, rows = buffer[: held + count], 0, len(cells)
+        while rows == len(cells):
+            rows, start, found = split_rows(text, start, cells)
+            if found == UNREAD:
+                raise EOFError
+            if found:
+                raise GannError(
+                    f"{public(path)}: row {number + rows + 1:,} has {found} cells but the header has "
+                    f"{len(names)}, so the file is truncated or damaged; download it again"
+                )
+            number += rows
+            # Joining files with `cat` leaves their headers among the rows.
+            ids = cells[:rows, names.index("source_id")]
+            headers = [
+                row for row in np.flatnonzero(text[ids[:, 0]] > ord("9")) if _is_header(text, ids[row])
+            ]
+            yield text, np.delete(cells[:rows], headers, axis=0) if headers else cells[:rows]
+        held = len(text) - start
+        buffer[:held] = text[start:]
+
+
+def _is_header(text: np.ndarray, cell: np.ndarray) -> bool:
+    return text[slice(*cell)].tobytes().lower() == b"source_id"
