@@ -7,41 +7,59 @@ from gann_dist.errors import GannError
 from gann_dist.version import __version__
 
 if TYPE_CHECKING:
+    from gann_dist.models.forest.estimator import ExtraTreesRegressor
     from gann_dist.workflows.accreted import predict_accreted, run_accreted, train_accreted
     from gann_dist.workflows.demo import demo
     from gann_dist.workflows.health import status, verify
     from gann_dist.workflows.reports import write_report
+    from gann_dist.workflows.spectra import (
+        cross_validate_spectra,
+        evaluate_spectra,
+        predict_spectra,
+        train_spectra,
+    )
+    from gann_dist.workflows.spectra_ingest import ingest_spectra, open_spectra
     from gann_dist.workflows.stars import ingest_stars, mock_stars, open_stars
 
 __all__ = [
+    "ExtraTreesRegressor",
     "GannError",
     "__version__",
+    "cross_validate_spectra",
     "demo",
+    "evaluate_spectra",
+    "ingest_spectra",
     "ingest_stars",
     "mock_stars",
+    "open_spectra",
     "open_stars",
     "predict_accreted",
+    "predict_spectra",
     "run_accreted",
     "status",
     "train_accreted",
+    "train_spectra",
     "verify",
     "write_report",
 ]
 
 # Imported on first use, so that `gann --help` does not wait for Dask and NumPy.
-_WORKFLOWS = {
-    "accreted": ("predict_accreted", "run_accreted", "train_accreted"),
-    "demo": ("demo",),
-    "health": ("status", "verify"),
-    "reports": ("write_report",),
-    "stars": ("ingest_stars", "mock_stars", "open_stars"),
+_HOMES = {
+    "models.forest.estimator": ("ExtraTreesRegressor",),
+    "workflows.accreted": ("predict_accreted", "run_accreted", "train_accreted"),
+    "workflows.demo": ("demo",),
+    "workflows.health": ("status", "verify"),
+    "workflows.reports": ("write_report",),
+    "workflows.spectra": ("cross_validate_spectra", "evaluate_spectra", "predict_spectra", "train_spectra"),
+    "workflows.spectra_ingest": ("ingest_spectra", "open_spectra"),
+    "workflows.stars": ("ingest_stars", "mock_stars", "open_stars"),
 }
 
 
 def __getattr__(name: str) -> Any:
-    for module, names in _WORKFLOWS.items():
+    for module, names in _HOMES.items():
         if name in names:
-            return getattr(import_module(f"gann_dist.workflows.{module}"), name)
+            return getattr(import_module(f"gann_dist.{module}"), name)
     raise AttributeError(f"module 'gann_dist' has no attribute {name!r}")
 
 

@@ -15,8 +15,8 @@ from sklearn import metrics as sk
 import gann_dist
 from gann_dist import GannError
 from gann_dist.accreted import metrics
-from gann_dist.accreted.draws import even_shares
 from gann_dist.accreted.published import TABLE_2
+from gann_dist.stars.draws import even_shares
 from gann_dist.stars.mock.galaxy import plan_galaxy
 from gann_dist.stars.mock.settings import MockSettings
 

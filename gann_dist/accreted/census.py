@@ -10,7 +10,6 @@ import numpy as np
 
 from gann_dist.accreted import metrics
 from gann_dist.accreted.baselines import baseline_score
-from gann_dist.accreted.draws import Draw, lowest, priorities, take
 from gann_dist.accreted.ensemble import Ensemble, Model, describe_store
 from gann_dist.accreted.metrics import DECISION, NEGATIVE, Row, ratio
 from gann_dist.accreted.scores import MISSING_INPUT, OUTSIDE_TRAINING_RANGE, USED_IN_TRAINING, Scores
@@ -19,6 +18,7 @@ from gann_dist.runtime.jobs import Job, Step, reduce_steps
 from gann_dist.runtime.output import Output
 from gann_dist.runtime.receipts import Files, Receipt
 from gann_dist.runtime.store import Facts, Store
+from gann_dist.stars.draws import Draw, lowest, priorities, take
 
 # By truth (unknown, in situ, accreted), and within it by verdict (negative, neither, positive).
 CLASSES = (

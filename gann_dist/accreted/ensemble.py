@@ -17,6 +17,7 @@ from gann_dist.accreted.samples import Pools, write_sample
 from gann_dist.accreted.settings import DrawSettings, EnsembleSettings
 from gann_dist.errors import GannError
 from gann_dist.models import network
+from gann_dist.models.descent import Weights
 from gann_dist.models.settings import NetworkSettings
 from gann_dist.runtime.blocks import Columns
 from gann_dist.runtime.files import public
@@ -53,7 +54,7 @@ class Model:
     def shown_sample(self) -> Columns:
         return {f"sample/{name}": values for name, values in self.sample().items() if name != "_marks"}
 
-    def weights(self, seed: int) -> network.Weights:
+    def weights(self, seed: int) -> Weights:
         return self.receipt.arrays(f"{self.folder}seed-{seed}.npz")
 
     def as_ensemble(self) -> Ensemble:

@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 
 from gann_dist.accreted.census import plan_results
-from gann_dist.accreted.draws import Draw
 from gann_dist.accreted.ensemble import plan_ensemble
 from gann_dist.accreted.identity import Identity
 from gann_dist.accreted.inputs import require
@@ -20,6 +19,7 @@ from gann_dist.runtime.output import Output
 from gann_dist.runtime.receipts import Files, Receipt
 from gann_dist.runtime.store import Facts, Store
 from gann_dist.stars import bulge
+from gann_dist.stars.draws import Draw
 
 _ADVICE = (
     "loosen --bulge-radius, --disc-radius or --disc-circularity",

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import xxhash
 
-from gann_dist.accreted.draws import mix
 from gann_dist.runtime.blocks import Columns
 from gann_dist.runtime.store import Store
+from gann_dist.stars.draws import mix
 
 _LEAST_GAIA_ID = 2**32
 MARKS = 4

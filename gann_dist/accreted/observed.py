@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from gann_dist.accreted.draws import Draw, take
 from gann_dist.accreted.ensemble import Ensemble, Model, plan_ensemble
 from gann_dist.accreted.identity import Identity
 from gann_dist.accreted.inputs import require
@@ -19,6 +18,7 @@ from gann_dist.runtime.output import Output
 from gann_dist.runtime.receipts import Files, Receipt
 from gann_dist.runtime.store import Store
 from gann_dist.stars.conditions import Condition
+from gann_dist.stars.draws import Draw, take
 from gann_dist.stars.schema import TRUTH
 
 _ADVICE = ("check --disc and --disc-where", "check --environment and --environment-where")

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from gann_dist.accreted.draws import Draw, even_shares, lowest, priorities, take
 from gann_dist.accreted.identity import Identity
 from gann_dist.accreted.inputs import is_trainable
 from gann_dist.accreted.settings import DrawSettings
 from gann_dist.errors import GannError
 from gann_dist.runtime.blocks import Block, Columns
 from gann_dist.runtime.receipts import Files
+from gann_dist.stars.draws import Draw, even_shares, lowest, priorities, take
 
 FEWEST_STARS = 10
 _SHOWN = ("fe_h", "alpha_fe", "mass")  # kept for the report's figures

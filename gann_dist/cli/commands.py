@@ -7,6 +7,7 @@ import click
 import gann_dist
 from gann_dist.accreted.settings import PredictSettings, RunSettings, TrainSettings
 from gann_dist.cli.options import computes, typed
+from gann_dist.cli.spectra import spectra
 from gann_dist.stars.mock.settings import MockSettings
 from gann_dist.stars.settings import IngestSettings
 
@@ -15,6 +16,9 @@ from gann_dist.stars.settings import IngestSettings
 @click.version_option(gann_dist.__version__, prog_name="gann-dist")
 def gann() -> None:
     """Galactic archaeology on Dask. Start with `gann demo`. Repeat any command to resume it."""
+
+
+gann.add_command(spectra)
 
 
 @gann.command()

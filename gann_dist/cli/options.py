@@ -13,7 +13,19 @@ from gann_dist.settings import Settings
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
-_LEADING = ("method", "seeds", "features", "bulge_radius", "disc_where", "environment_where", "galaxy")
+_LEADING = (
+    "method",
+    "seeds",
+    "features",
+    "bulge_radius",
+    "disc_where",
+    "environment_where",
+    "galaxy",
+    "model",
+    "cuts",
+    "target",
+    "basis",
+)
 
 
 def computes(model: type[Settings] = Settings, *, overwrite: bool = True) -> Decorator:

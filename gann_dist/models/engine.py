@@ -44,21 +44,19 @@ def selu(x: tf.Tensor) -> tf.Tensor:
     return tf.where(x > 0, _SELU_SCALE * x, negative)
 
 
-def gann_model(inputs: int, widths: tuple[int, ...]) -> keras.Model:
-    """The paper's network, ending in a logit.
-
-    Batch norm acts on the inputs, so its statistics are known exactly: they are set, and never averaged.
-    """
-    hidden = [keras.layers.Dense(width, selu, kernel_initializer="lecun_normal") for width in widths]
-    norm = keras.layers.BatchNormalization(momentum=1.0, epsilon=1e-3)
-    return keras.Sequential([keras.Input((inputs,)), norm, *hidden, keras.layers.Dense(1)])
+def gelu(x: tf.Tensor) -> tf.Tensor:
+    """GELU in its sigmoid form, which is the cheapest."""
+    return x * tf.sigmoid(1.702 * x)
 
 
 class Engine:
-    def __init__(self, model: keras.Model, loss: Callable[[tf.Tensor, tf.Tensor], tf.Tensor]) -> None:
+    def __init__(
+        self, model: keras.Model, loss: Callable[[tf.Tensor, tf.Tensor], tf.Tensor], decays: bool = False
+    ) -> None:
         self.model = model
         self._loss = loss
-        self._optimizer = keras.optimizers.Adam()
+        self._decay = tf.Variable(0.0)
+        self._optimizer = keras.optimizers.Adam(weight_decay=self._decay if decays else None)
         self._optimizer.build(model.trainable_variables)
         self._step = tf.function(self._take_step, jit_compile=True, autograph=False)
         self._epoch = cache(self._trace_epoch)
@@ -70,14 +68,21 @@ class Engine:
             autograph=False,
         )
 
-    def reset(self, rng: np.random.Generator) -> None:
+    def reset(self, rng: np.random.Generator, weight_decay: float = 0.0) -> None:
         """Fresh weights, and nothing left of the last fit."""
+        self._decay.assign(weight_decay)
         for variable in self._optimizer.variables:
             variable.assign(np.zeros(variable.shape, variable.dtype))
         for layer in self.model.layers:
             if isinstance(layer, keras.layers.Dense):
                 initializer = type(layer.kernel_initializer)(seed=int(rng.integers(2**31)))
                 layer.set_weights([initializer(layer.kernel.shape), np.zeros(layer.units)])
+
+    def weights(self) -> dict[str, np.ndarray]:
+        return dict(zip(self._names(), self.model.get_weights(), strict=True))
+
+    def load(self, weights: dict[str, np.ndarray]) -> None:
+        self.model.set_weights([weights[name] for name in self._names()])
 
     def train(self, inputs: np.ndarray, targets: np.ndarray, rates: np.ndarray) -> float:
         """Take a step for each of `inputs` (steps, batch, features), and return the mean loss."""
@@ -93,6 +98,15 @@ class Engine:
 
     def loss(self, inputs: np.ndarray, targets: np.ndarray) -> float:
         return float(self._loss(targets, self.outputs(inputs)))
+
+    def _names(self) -> list[str]:
+        """As the GANN author's weights are named: batch norm's plainly, and dense layers' by number."""
+        dense = [layer for layer in self.model.layers if isinstance(layer, keras.layers.Dense)]
+        return [
+            f"{weight.name}_{dense.index(layer)}" if layer in dense else weight.name
+            for layer in self.model.layers
+            for weight in layer.weights
+        ]
 
     def _take_step(self, inputs: tf.Tensor, targets: tf.Tensor, rate: tf.Tensor) -> tf.Tensor:
         self._optimizer.learning_rate.assign(rate)
@@ -124,13 +138,32 @@ def _cross_entropy(labels: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
     return tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(labels, logits))
 
 
+def _pseudo_huber(targets: tf.Tensor, estimates: tf.Tensor) -> tf.Tensor:
+    """Linear beyond a quarter of a target's spread, so that a wrong label has little pull."""
+    return tf.reduce_mean(0.25 * tf.sqrt(0.25**2 + tf.square(targets - estimates)))
+
+
 @cache
-def _gann_engine(inputs: int, widths: tuple[int, ...]) -> Engine:
-    return Engine(gann_model(inputs, widths), _cross_entropy)
+def classifier(inputs: int, widths: tuple[int, ...]) -> Engine:
+    """GANN, ending in a logit.
+
+    Batch norm acts on the inputs, so its statistics are known exactly: they are set, and never averaged.
+    """
+    hidden = [keras.layers.Dense(width, selu, kernel_initializer="lecun_normal") for width in widths]
+    norm = keras.layers.BatchNormalization(momentum=1.0, epsilon=1e-3)
+    return Engine(
+        keras.Sequential([keras.Input((inputs,)), norm, *hidden, keras.layers.Dense(1)]), _cross_entropy
+    )
+
+
+@cache
+def regressor(inputs: int, widths: tuple[int, ...], outputs: int) -> Engine:
+    layers = [*(keras.layers.Dense(width, gelu) for width in widths), keras.layers.Dense(outputs)]
+    return Engine(keras.Sequential([keras.Input((inputs,)), *layers]), _pseudo_huber, decays=True)
 
 
 @contextlib.contextmanager
-def gann_engine(inputs: int, widths: tuple[int, ...]) -> Iterator[Engine]:
-    """Borrow this process's engine. A caller's workers may have many threads, and weights are shared."""
+def borrow(build: Callable[..., Engine], *shape: object) -> Iterator[Engine]:
+    """This process's engine of one shape. Its weights are shared, and a worker may have many threads."""
     with _one_at_a_time:
-        yield _gann_engine(inputs, widths)
+        yield build(*shape)

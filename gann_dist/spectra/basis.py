@@ -1,6 +1,8 @@
 """What the numbers of a spectrum are."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -11,6 +13,11 @@ class Basis:
     name: str
     release: str
     size: int
+
+    @classmethod
+    def of(cls, attrs: Mapping[str, Any]) -> "Basis":
+        """From a store's attributes."""
+        return cls(attrs["basis"], attrs["release"], attrs["size"])
 
     def __str__(self) -> str:
         what = self.name if self.name == "coefficients" else f"{self.name} samples"

@@ -2,7 +2,7 @@
 
 from gann_dist.runtime.variable import Variable
 
-SPECTRA_STORE = "spectra store"
+SPECTRA_STORE, ESTIMATE_STORE = "spectra store", "store of estimates"
 LABELS = ("teff", "logg", "fe_h", "alpha_fe")
 
 # The bits of `flag`.

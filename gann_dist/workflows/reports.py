@@ -27,7 +27,7 @@ from gann_dist.workflows.outcome import Outcome
 
 SOLE = ""  # the name of a subject that has its output to itself
 
-_ANALYSES = {"GANN": "accreted"}
+_ANALYSES = {"GANN": "accreted", "spectra": "spectra"}
 _KINDS = [f"{analysis} {what}" for analysis in _ANALYSES for what in ("run", "model", "prediction")]
 
 

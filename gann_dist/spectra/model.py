@@ -1,0 +1,128 @@
+"""A trained model, from flux to estimates, errors and flags.
+
+Its folder holds `model.json`, `scaling.npz`, `errors.npz`, `training.npz` and a `part-N.npz` for each batch
+of trees or each network.
+"""
+
+import json
+import threading
+from dataclasses import dataclass
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from gann_dist.errors import GannError
+from gann_dist.runtime.blocks import Columns, spans
+from gann_dist.runtime.jobs import digest
+from gann_dist.runtime.receipts import Receipt
+from gann_dist.runtime.store import Facts, Store
+from gann_dist.runtime.variable import Variable
+from gann_dist.spectra import features, uncertainty
+from gann_dist.spectra.basis import Basis
+from gann_dist.spectra.features import Arrays
+from gann_dist.spectra.instrument import converted_basis
+from gann_dist.spectra.labels import find_sorted
+from gann_dist.spectra.learners import LEARNERS
+from gann_dist.spectra.novelty import is_novel
+from gann_dist.spectra.schema import MISSING_INPUT, UNLIKE_TRAINING, USED_IN_TRAINING, VARIABLES
+
+_ROWS_AT_ONCE = 16_384
+_loaded: dict[str, tuple[Arrays, list[Arrays]]] = {}
+_loading = threading.Lock()
+
+
+def estimate_variables(targets: list[str]) -> dict[str, Variable]:
+    names = ["source_id", *targets, *(f"{name}_error" for name in targets)]
+    flag = Variable(
+        "int16", "bits: 1 the spectrum is incomplete, 2 it is unlike the training set's, 4 used in training"
+    )
+    return {name: VARIABLES[name] for name in names} | {"flag": flag}
+
+
+def combine(
+    sums: list[np.ndarray], members: int, whitened: np.ndarray, scaling: Arrays
+) -> tuple[np.ndarray, np.ndarray]:
+    """From the parts' sums, the estimates in the labels' units, and the inputs of their errors."""
+    mean, mean_square = np.sum(sums, axis=0) / members
+    scatter = np.sqrt(np.maximum(mean_square - mean * mean, 0))
+    inputs = uncertainty.error_inputs(mean, scatter, features.roughness(whitened))
+    return scaling["label_mean"] + scaling["label_spread"] * mean, inputs
+
+
+def as_columns(targets: list[str], estimates: np.ndarray, errors: np.ndarray) -> Columns:
+    names = [*targets, *(f"{name}_error" for name in targets)]
+    return dict(zip(names, np.hstack([estimates, errors]).T.astype(np.float32), strict=True))
+
+
+@dataclass(frozen=True)
+class Model:
+    """A small handle. The arrays are read once in a process, and kept until another model is used."""
+
+    receipt: Receipt
+    description: Facts
+
+    @classmethod
+    def open(cls, seal: Receipt) -> "Model":
+        description = json.loads(seal.read("model.json"))
+        names = ["scaling.npz", "errors.npz", "training.npz", *description["parts"]]
+        return cls(Receipt(seal.folder, {name: seal.files[name] for name in names}), description)
+
+    @property
+    def digest(self) -> str:
+        return digest(self.receipt.files)
+
+    @property
+    def basis(self) -> Basis:
+        return Basis(**self.description["basis"])
+
+    @property
+    def targets(self) -> list[str]:
+        return self.description["targets"]
+
+    def check_usable(self, store: Store) -> None:
+        stored = Basis.of(store.facts["attrs"])
+        convertible = stored.name in ("coefficients", self.basis.name)
+        if not convertible or converted_basis(stored, self.basis.name) != self.basis:
+            remedy = "ingest XP_CONTINUOUS files of its release, or " if not convertible else ""
+            raise GannError(
+                f"the model takes {self.basis}, and {store.label} holds {stored}, which cannot be turned "
+                f"into them; {remedy}train a model on such spectra"
+            )
+
+    def estimate(self, source_id: np.ndarray, flux: np.ndarray) -> Columns:
+        """`flux` is on the model's basis. An incomplete spectrum gets NaN."""
+        fitted, parts = self._load()
+        learner, readable = LEARNERS[self.description["model"]], features.is_readable(flux)
+        estimates, errors = np.full((2, len(flux), len(self.targets)), np.nan)
+        flag = MISSING_INPUT * ~readable + USED_IN_TRAINING * find_sorted(fitted["source_id"], source_id)[1]
+        usable = np.flatnonzero(readable)
+        with threadpool_limits(1):
+            for start, stop in spans(len(usable), _ROWS_AT_ONCE):
+                rows = usable[start:stop]
+                shape = features.normalise(flux[rows])
+                whitened, inputs = (
+                    features.components(shape, fitted),
+                    learner.features(shape, self.basis, fitted),
+                )
+                sums = [learner.sums(part, inputs) for part in parts]
+                estimates[rows], error_inputs = combine(sums, self.description["members"], whitened, fitted)
+                errors[rows] = uncertainty.errors(error_inputs, fitted)
+                flag[rows] += UNLIKE_TRAINING * is_novel(whitened, fitted)
+        return (
+            {"source_id": source_id}
+            | as_columns(self.targets, estimates, errors)
+            | {"flag": flag.astype(np.int16)}
+        )
+
+    def _load(self) -> tuple[Arrays, list[Arrays]]:
+        with _loading:
+            if self.digest not in _loaded:
+                _loaded.clear()
+                read, learner = self.receipt.arrays, LEARNERS[self.description["model"]]
+                fitted = read("scaling.npz") | read("errors.npz") | read("training.npz")
+                parts = [read(name) for name in self.description["parts"]]
+                width = learner.features(np.ones((1, self.basis.size)), self.basis, fitted).shape[1]
+                for part in parts:
+                    learner.check(part, width)
+                _loaded[self.digest] = fitted, parts
+            return _loaded[self.digest]

@@ -1,0 +1,49 @@
+"""Flag spectra that are unlike the training set's.
+
+An estimate never leaves the range of the training labels, so a hot star gets a plausible, wrong answer.
+Distance from the training set misses most hot stars, which look much like reddened cool ones. So a
+classifier learns them from the stars that the Teff cut removes, and distance catches what is stranger.
+"""
+
+import numpy as np
+
+from gann_dist.spectra.features import Arrays, network_features
+
+FEWEST_HOT_STARS = 20
+
+_SHAPE_COMPONENTS, _CLASSIFIER_COMPONENTS = 12, 40
+_FALSE_ALARMS = (0.013, 0.004, 0.003)  # among training stars: for looking hot, odd in shape, odd in detail
+
+
+def fit_novelty(ordinary: np.ndarray, hot: np.ndarray) -> Arrays:
+    """Both are whitened components."""
+    from sklearn.linear_model import LogisticRegression
+
+    inputs = _classifier_inputs(np.concatenate([ordinary, hot]))
+    slopes = np.zeros(inputs.shape[1])
+    if len(hot) >= FEWEST_HOT_STARS:
+        is_hot = np.arange(len(inputs)) >= len(ordinary)
+        slopes = LogisticRegression(solver="newton-cholesky").fit(inputs, is_hot).coef_[0]
+    oddness = _oddness(ordinary, slopes)
+    limits = [
+        np.quantile(each, 1 - rate, method="higher")
+        for each, rate in zip(oddness, _FALSE_ALARMS, strict=True)
+    ]
+    return {"hot_slopes": slopes, "oddness_limits": np.array(limits)}
+
+
+def is_novel(whitened: np.ndarray, fitted: Arrays) -> np.ndarray:
+    return np.asarray(
+        (_oddness(whitened, fitted["hot_slopes"]) > fitted["oddness_limits"][:, None]).any(axis=0)
+    )
+
+
+def _classifier_inputs(whitened: np.ndarray) -> np.ndarray:
+    return network_features(whitened)[:, :_CLASSIFIER_COMPONENTS].astype(np.float64)
+
+
+def _oddness(whitened: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    power = whitened * whitened
+    return np.array(
+        [_classifier_inputs(whitened) @ slopes, power[:, :_SHAPE_COMPONENTS].mean(axis=1), power.mean(axis=1)]
+    )

@@ -1,0 +1,144 @@
+"""A store's labelled stars: cut, put on one basis, reduced to one row each, and dealt into folds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from gann_dist.errors import GannError
+from gann_dist.runtime.blocks import Block, Columns
+from gann_dist.runtime.jobs import Job, Step
+from gann_dist.runtime.output import SCRATCH, Output
+from gann_dist.runtime.receipts import Files, Receipt
+from gann_dist.runtime.store import Facts, Store
+from gann_dist.spectra.basis import Basis
+from gann_dist.spectra.cuts import TOO_HOT, first_failure, label_cuts
+from gann_dist.spectra.features import is_readable
+from gann_dist.spectra.instrument import conversion
+from gann_dist.spectra.labels import Labels, overlay
+from gann_dist.spectra.schema import LABELS, VARIABLES
+from gann_dist.spectra.settings import CutSettings
+from gann_dist.stars.draws import priorities, take
+
+FEWEST_STARS = 20
+_FILES = {False: f"{SCRATCH}/sample.npz", True: f"{SCRATCH}/hot.npz"}
+
+
+@dataclass(frozen=True)
+class Request:
+    """Which stars are wanted, and in what form."""
+
+    cuts: CutSettings
+    targets: Sequence[str]
+    basis: Basis
+    folds: int
+    seed: int
+
+
+def plan_sample(output: Output, store: Store, labels: Step, request: Request, key: Facts) -> Job:
+    stored = Basis.of(store.facts["attrs"])
+    blocks = [Step(partial(_select, block, stored, request), [labels]) for block in store.blocks()]
+    write = partial(_write, describe_store(store), request)
+    return Job(write, [blocks, labels], output=output, name="sample", key=key)
+
+
+def read_sample(sample: Receipt, *, hot: bool = False) -> Columns:
+    """The stars that pass the cuts, or those that are too hot, in order of id, each with its `fold`."""
+    return sample.arrays(_FILES[hot])
+
+
+def read_flux(
+    block: Block, stored: Basis, basis: Basis, rows: np.ndarray | slice = slice(None)
+) -> np.ndarray:
+    flux = block.read("flux")["flux"][rows]
+    matrix = conversion(stored, basis.name)[1]
+    with threadpool_limits(1):
+        return flux if matrix is None else (flux @ matrix).astype(np.float32)
+
+
+def describe_store(store: Store) -> Facts:
+    told = {name: store.facts[name] for name in ("source", "notes")}
+    basis = str(Basis.of(store.facts["attrs"]))
+    return {
+        "path": store.label,
+        "rows": store.layout.rows,
+        "basis": basis,
+        "labels": store.facts["labels"],
+    } | told
+
+
+def _select(block: Block, stored: Basis, request: Request, labels: Labels) -> tuple[Columns, np.ndarray, int]:
+    own = block.read(*(name for name in VARIABLES if name in block.layout.variables))
+    joined, matched = labels.join(own["source_id"])
+    stars, cuts = overlay(own, joined), label_cuts(request.cuts, request.targets)
+    failure = first_failure(cuts, stars)
+    labelled = set(request.targets) <= stars.keys()
+    rows = np.flatnonzero(((failure == len(cuts)) | (failure == TOO_HOT)) & labelled)
+    flux = (
+        read_flux(block, stored, request.basis, rows)
+        if len(rows)
+        else np.empty((0, request.basis.size), np.float32)
+    )
+    readable = is_readable(flux)
+    failure[rows[~readable]] = 0
+    kept = take(stars | {"hot": failure == TOO_HOT}, rows[readable]) | {"flux": flux[readable]}
+    return kept, np.bincount(failure, minlength=len(cuts) + 1), matched
+
+
+def _write(
+    store: Facts,
+    request: Request,
+    files: Files,
+    blocks: list[tuple[Columns, np.ndarray, int]],
+    labels: Labels,
+) -> Facts:
+    stars = {name: np.concatenate([kept[name] for kept, _, _ in blocks]) for name in blocks[0][0]}
+    if absent := [name for name in request.targets if name not in stars]:
+        remedy = "give a table of them with --labels" + (
+            ", or choose --target" if stars.keys() & set(LABELS) else ""
+        )
+        raise GannError(f"{store['path']} has no labels for {', '.join(absent)}; {remedy}")
+    removed = np.sum([counts for _, counts, _ in blocks], axis=0).tolist()
+    known = [
+        name
+        for name, values in stars.items()
+        if values.ndim == 1 and not (len(values) and np.isnan(values).all())
+    ]
+    cuts = [
+        {"cut": cut.reason, "applied": cut.applies(known) or count > 0, "removed": count}
+        for cut, count in zip(label_cuts(request.cuts, request.targets), removed, strict=False)
+    ]
+    # Of a star's rows the ordinary one is kept before a hot one, and then the least noisy.
+    order = np.lexsort((-np.nan_to_num(stars["snr"]), stars["hot"], stars["source_id"]))
+    rows = order[np.unique(stars["source_id"][order], return_index=True)[1]]
+    ordinary = rows[~stars["hot"][rows]]
+    cuts.append({"cut": "repeated star", "applied": True, "removed": removed[-1] - len(ordinary)})
+    if labels.facts:
+        store = store | {
+            "labels": {"tables": labels.facts, "matched": sum(matched for _, _, matched in blocks)}
+        }
+    _check_size(len(ordinary), store, request, cuts)
+    for hot, part in ((False, ordinary), (True, rows[stars["hot"][rows]])):
+        chosen = take(stars, part)
+        # Dealt in the order of a hash of the id, so folds are equal and owe nothing to the files' order.
+        chosen["fold"] = np.argsort(np.argsort(priorities(chosen["source_id"], request.seed))) % request.folds
+        files.write_arrays(_FILES[hot], chosen)
+    return {"spectra": store, "cuts": cuts, "stars": len(ordinary), "hot_stars": len(rows) - len(ordinary)}
+
+
+def _check_size(stars: int, store: Facts, request: Request, cuts: list[Facts]) -> None:
+    if stars >= max(request.folds, FEWEST_STARS):
+        return
+    if store["labels"]["matched"] == 0:
+        raise GannError(
+            f"no spectrum of {store['path']} matches the labels by Gaia id; check the label tables"
+        )
+    worst = max(cuts, key=lambda cut: cut["removed"])
+    need = f"the {request.folds} folds" if stars < request.folds else f"the {FEWEST_STARS} that are needed"
+    cause = f" ({worst['removed']:,} were cut for: {worst['cut']})" if worst["removed"] else ""
+    raise GannError(
+        f"{store['path']} has {stars} usable stars, fewer than {need}{cause}; "
+        "add stars, or loosen --cuts or --folds"
+    )
