@@ -6,16 +6,21 @@ from pathlib import Path
 
 import click
 
-from benchmarks import networks
+from benchmarks import bulk, forest, networks
 
-BENCHMARKS = {"scoring": networks.scoring, "training": networks.training}
+BENCHMARKS = {
+    "scoring": networks.scoring,
+    "training": networks.training,
+    "forest": forest.forest,
+    "bulk": bulk.bulk,
+}
 
 
 @click.command(help=__doc__)
 @click.argument("names", nargs=-1, type=click.Choice(list(BENCHMARKS)))
 @click.option("--stars", default=1_000_000, show_default=True, help="Stars in the mock galaxy.")
 @click.option(
-    "--seeds", default=5, show_default=True, type=click.IntRange(2), help="Networks for each recipe."
+    "--seeds", default=3, show_default=True, type=click.IntRange(2), help="Networks for each recipe."
 )
 @click.option("--seed", default=11, show_default=True, help="Which mock galaxy.")
 def main(names: tuple[str, ...], **options: int) -> None:

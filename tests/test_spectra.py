@@ -1,11 +1,14 @@
 """`cv`, `train`, `evaluate` and `predict`, on toy spectra and on real ones."""
 
+import os
 import shutil
+import signal
 
 import numpy as np
 import pandas as pd
 import pytest
 from astropy.table import Table, vstack
+from commands import flags, gann, rewritten, stamps, started, succeeds, wait_for
 from made_up_spectra import library
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -136,12 +139,27 @@ def test_a_forest_is_the_same_for_one_worker_and_any_order_of_rows(folder, tmp_p
             assert_array_equal(ours[array], theirs[array])
 
 
+def test_a_killed_command_resumes_to_the_same_estimates(folder, run, tmp_path):
+    out = tmp_path / "cv"
+    command = ["spectra", "cv", folder / "toys.zarr", "--out", out, *flags(FOREST)]
+    with started(*command, "--workers=1", temporary=tmp_path) as process:
+        wait_for(lambda: any(out.glob("_gann/pieces/*part-?.json")), process)
+        os.killpg(process.pid, signal.SIGKILL)
+        process.communicate()
+    status = gann_dist.status(out)
+    assert not status.sealed
+    resumed = gann(*command)
+    assert f": {len(status.waiting)} of" in resumed.stderr
+    assert "report.html" in succeeds(resumed)
+    assert (out / "predictions.fits").read_bytes() == (run.path / "predictions.fits").read_bytes()
+
+
 def test_a_finished_run_is_kept_and_other_settings_are_refused(folder, run):
-    times = {path: path.stat().st_mtime_ns for path in run.path.rglob("*")}
+    before = stamps(run.path)
     gann_dist.cross_validate_spectra(folder / "toys.zarr", run, **FOREST)
     with pytest.raises(GannError, match="trees was 30, now 40"):
         gann_dist.cross_validate_spectra(folder / "toys.zarr", run, **FOREST | {"trees": 40})
-    assert {path: path.stat().st_mtime_ns for path in run.path.rglob("*")} == times
+    assert not rewritten(before, run.path)
 
 
 def test_each_of_the_papers_cuts_is_counted(client, tmp_path):

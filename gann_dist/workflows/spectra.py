@@ -129,12 +129,13 @@ def _analyse(
     with writing(output, where, overwrite) as cluster:
         sample = plan_sample(output, store, labels, request, key)
         stars = scatter(cluster, output, [sample], "Choosing stars")[sample].facts["stars"]
-        scatter(
-            cluster,
-            output,
-            [plan_report(output, {SOLE: subject(plan(sample, stars))})],
-            "Fitting and testing",
-        )
+        report = plan_report(output, {SOLE: subject(plan(sample, stars))})
+        try:
+            scatter(cluster, output, [report], "Fitting and testing")
+        except GannError:
+            if [name for name, _ in output.receipts()] == [sample.name]:
+                output.discard()  # nothing worth resuming, and it would refuse the corrected command
+            raise
     return summarise(output)
 
 
