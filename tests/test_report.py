@@ -3,13 +3,8 @@
 import csv
 import io
 import json
-import os
 import re
-import shutil
-import subprocess
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from html import unescape
 from pathlib import Path
 from statistics import fmean, stdev
 from urllib.parse import urlparse
@@ -18,6 +13,7 @@ from urllib.request import url2pathname
 import matplotlib
 import numpy as np
 import pytest
+from browser import look_at, table, words
 from PIL import Image
 
 import gann_dist
@@ -27,38 +23,13 @@ from gann_dist.accreted.census import CLASSES
 from gann_dist.report.accreted import populations
 from gann_dist.report.accreted.figures import figure_files
 from gann_dist.report.accreted.page import Subject, render_page
-from gann_dist.report.accreted.planes import enclosing_levels
 from gann_dist.report.accreted.wording import mean_and_scatter
+from gann_dist.report.planes import enclosing_levels
 
 NAME = "a <img src=x> & 5% #1"  # markup, and characters that mean something in a URL
 BLIND = "no-truth"
 TRAINING_FIGURES = {"pools", "losses"}
 SCORE_FIGURES = {"scores", "flag-rate", "chemistry", "orbits", "positions"}
-
-CHROMIUM_FLAGS = (
-    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync"
-)
-PROBE = """<script>
-addEventListener("load", () => {
-  const all = (selector, root = document) => [...root.querySelectorAll(selector)];
-  const seen = {
-    images: all("img").map(image => image.naturalWidth),
-    figures: all("figure").length,
-    sources: all("[src], link").map(each => (each.src || each.href).slice(0, 5)),
-    links: all("a").map(link => link.href),
-    anchors: all("[id]").map(each => each.id),
-    styles: all("style").map(each => each.textContent).join(),
-    scripts: all("script").length - 1,
-    top: document.querySelector("header").innerText,
-    overview: all("table.overview tbody tr").map(row => [...row.cells].map(cell => cell.textContent)),
-    folded: all("details.galaxy").map(each => !each.open),
-    metrics: all("table.metrics").map(table =>
-      [...table.rows].map(row => [...row.cells].map(cell => cell.textContent))),
-  };
-  document.body.textContent = "SEEN" + JSON.stringify(seen) + "SEEN";
-});
-</script>"""
 
 
 @pytest.fixture(scope="module")
@@ -75,19 +46,7 @@ def run(client, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def seen(run):
-    """What Chromium finds in a copy of the page, with a script added to ask."""
-    names = ("chromium", "chromium-browser", "google-chrome")
-    browser = next(filter(None, map(shutil.which, names)), None)
-    assert browser, "these tests need Chromium on PATH"
-    page = run / "probed.html"
-    page.write_bytes((run / "report.html").read_bytes() + PROBE.encode())
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
-        flags = [*CHROMIUM_FLAGS.split(), f"--user-data-dir={profile}"]
-        flags += ["--no-sandbox"] if os.geteuid() == 0 else []
-        shown = subprocess.run(
-            [browser, *flags, "--dump-dom", page.as_uri()], capture_output=True, check=True, timeout=120
-        )
-    return json.loads(unescape(shown.stdout.decode().split("SEEN")[1]))
+    return look_at(run / "report.html")
 
 
 @pytest.fixture
@@ -103,18 +62,6 @@ def arrays(run):
 
 def page_of(results, kind="run"):
     return render_page(kind, "title", [Subject(results, {}, "figures")], {})
-
-
-def words(page):
-    return " ".join(unescape(re.sub(r"(?s)<style>.*?</style>|<[^>]+>", " ", page)).split())
-
-
-def table(page, name):
-    """The rows of a table's body by their first cell, or None if the page has no such table."""
-    if not (found := re.search(rf'(?s)<table class="{name}">.*?<tbody>(.*?)</tbody>', page)):
-        return None
-    rows = [re.findall(r"<t[hd]\b.*?>(.*?)</t[hd]>", row) for row in found[1].split("</tr>")[:-1]]
-    return {words(row[0]): [words(cell) for cell in row[1:]] for row in rows}
 
 
 def drawn(results, arrays):

@@ -21,7 +21,7 @@ INK, GREY = "#1c1c1c", "#767676"
 # Inches. Margins are fixed, since a layout engine would take longer than the drawing.
 COLUMN, PAGE = 3.4, 7.1
 _LEFT, _RIGHT, _BOTTOM, _TITLE, _GAP, _BAR = 0.56, 0.16, 0.42, 0.38, 0.09, 0.6
-_PANEL_HEIGHT, _MOST_COLUMNS = 1.45, 4
+_PANEL_HEIGHT, _MOST_COLUMNS, _OWN_LEFT = 1.45, 4, 0.54
 
 _RC: dict[str, Any] = {
     "figure.dpi": 200,
@@ -96,9 +96,37 @@ def grid(panels: int, x_label: str, y_label: str) -> tuple[Figure, list[Axes], A
     return figure, made, _place(figure, right, top - tall, 0.09, tall)
 
 
+def strip(
+    columns: int, rows: int = 1, *, aside: float = _RIGHT, top: float = 0.1
+) -> tuple[Figure, list[Axes]]:
+    """Panels that each have scales and labels of their own, row by row, with room `aside` and on `top`."""
+    side = min((PAGE - aside) / columns - _OWN_LEFT, 1.9)
+    across, up = _OWN_LEFT + side, _BOTTOM + side + _GAP
+    figure, made = Figure((columns * across + aside, rows * up + top)), []
+    for index in range(rows * columns):
+        row, column = divmod(index, columns)
+        axes = _place(figure, _OWN_LEFT + column * across, _BOTTOM + (rows - 1 - row) * up, side, side)
+        axes.xaxis.set_label_coords(0.5, -0.22 / side)
+        axes.yaxis.set_label_coords(-0.36 / side, 0.5)
+        made.append(axes)
+    return figure, made
+
+
+def beside(figure: Figure, axes: Axes) -> Axes:
+    """The axes of a colour bar to the right of a panel."""
+    box, (across, up) = axes.get_position(), figure.get_size_inches()
+    return _place(figure, box.x1 * across + _GAP, box.y0 * up, 0.09, box.height * up)
+
+
 def round_ticks(low: float, high: float, most: int = 4) -> list[float]:
     ticks = MaxNLocator(most, steps=[1, 2, 5, 10], min_n_ticks=3).tick_values(low, high)
     return [float(tick) for tick in ticks if low <= tick <= high]
+
+
+def save_all(figures: Iterator[tuple[str, Figure]]) -> dict[str, bytes]:
+    """Each figure as `name.png` and `name.pdf`. They are made lazily, under the house style."""
+    with house_style():
+        return {file: content for each in figures for file, content in save(*each).items()}
 
 
 def save(name: str, figure: Figure) -> dict[str, bytes]:

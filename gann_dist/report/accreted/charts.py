@@ -8,9 +8,9 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 
 from gann_dist.accreted.metrics import DECISION, NEGATIVE, bin_scores, precision_recall
 from gann_dist.report.accreted.answer import Facts
-from gann_dist.report.accreted.planes import span
-from gann_dist.report.accreted.populations import Arrays, Population
 from gann_dist.report.accreted.wording import RIVALS, axis_label, has_truth, power_of_ten
+from gann_dist.report.planes import span
+from gann_dist.report.population import Arrays, Population
 from gann_dist.report.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, VERMILION, chart, legend, printable
 
 _SCORE_BINS = 40

@@ -1,23 +1,22 @@
 """The figures of one galaxy, prediction or model. One whose variables are absent is left out."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from matplotlib.figure import Figure
 
 from gann_dist.report.accreted import charts, populations
 from gann_dist.report.accreted.answer import Facts
-from gann_dist.report.accreted.planes import plane
-from gann_dist.report.accreted.populations import Arrays, have
-from gann_dist.report.style import house_style, save
+from gann_dist.report.accreted.wording import axis_label
+from gann_dist.report.planes import plane
+from gann_dist.report.population import Arrays, have
+from gann_dist.report.style import save_all
+
+_plane = partial(plane, axis_label=axis_label)
 
 
 def figure_files(results: Facts, arrays: Arrays) -> dict[str, bytes]:
-    """Each figure as `name.png` and `name.pdf`."""
-    files: dict[str, bytes] = {}
-    with house_style():
-        for name, figure in _figures(results, arrays):
-            files |= save(name, figure)
-    return files
+    return save_all(_figures(results, arrays))
 
 
 def _figures(results: Facts, arrays: Arrays) -> Iterator[tuple[str, Figure]]:
@@ -38,21 +37,21 @@ def _of_scores(results: Facts, arrays: Arrays) -> Iterator[tuple[str, Figure]]:
 def _of_classes(results: Facts, arrays: Arrays) -> Iterator[tuple[str, Figure]]:
     classes = populations.classes(results, arrays)
     if have(classes, "fe_h", "alpha_fe"):
-        yield "chemistry", plane(classes, "fe_h", "alpha_fe", by_age=True, mark=results["median_fe_h"])
+        yield "chemistry", _plane(classes, "fe_h", "alpha_fe", by_age=True, mark=results["median_fe_h"])
     elif have(classes, "fe_h"):
         yield "metallicity", charts.distributions(classes, "fe_h")
     if have(classes, "circularity", "energy"):
-        yield "orbits", plane(classes, "circularity", "energy", by_age=True)
+        yield "orbits", _plane(classes, "circularity", "energy", by_age=True)
     if have(classes, "cylindrical_radius", "height"):
-        yield "positions", plane(classes, "cylindrical_radius", "height")
+        yield "positions", _plane(classes, "cylindrical_radius", "height")
 
 
 def _of_training(results: Facts, arrays: Arrays) -> Iterator[tuple[str, Figure]]:
     pools, features = populations.pools(results, arrays), results["model"]["features"]
     if have(pools, "fe_h", "alpha_fe"):
-        yield "pools", plane(pools, "fe_h", "alpha_fe")
+        yield "pools", _plane(pools, "fe_h", "alpha_fe")
     elif len(features) > 1:
-        yield "pools", plane(pools, features[0], features[1])
+        yield "pools", _plane(pools, features[0], features[1])
     else:
         yield "pools-input", charts.distributions(pools, features[0])
     yield "losses", charts.losses(results["model"])

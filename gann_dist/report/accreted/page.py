@@ -3,11 +3,12 @@
 import re
 from functools import cache
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment
 
 from gann_dist.accreted import metrics
 from gann_dist.accreted.census import RADIUS_BINS
 from gann_dist.report.accreted import answer, sheets, wording
+from gann_dist.report.frame import templates
 from gann_dist.report.subject import Facts, Subject
 
 
@@ -52,15 +53,7 @@ def _cautions(everything: list[Facts]) -> dict[str, list[str]]:
 
 @cache
 def _templates() -> Environment:
-    templates = Environment(
-        loader=PackageLoader("gann_dist.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters["number"] = wording.number
-    templates.globals.update(
+    return templates(
         DECISION=metrics.DECISION,
         NEGATIVE=metrics.NEGATIVE,
         SHORTCUT_RATE=metrics.SHORTCUT_RATE,
@@ -70,4 +63,3 @@ def _templates() -> Environment:
         answer=answer,
         sheets=sheets,
     )
-    return templates

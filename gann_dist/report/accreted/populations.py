@@ -1,39 +1,15 @@
 """The groups of stars that figures compare, taken from the stored draws."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from gann_dist.accreted.census import CLASSES
 from gann_dist.report.accreted.answer import Facts
 from gann_dist.report.accreted.wording import has_truth, pool_title
-
-Arrays = dict[str, np.ndarray]
+from gann_dist.report.population import Arrays, Population
 
 _WITH_TRUTH = ("true negative", "false negative", "true positive", "false positive")
 _WITHOUT_TRUTH = ("negative", "positive")
 _ACCRETED = ("false negative", "undecided accreted", "true positive")
-
-
-@dataclass(frozen=True)
-class Population:
-    """`columns` is a draw from `count` stars, and `weight` the mass (or number) that each stands for."""
-
-    title: str
-    count: int
-    columns: Arrays
-    weight: np.ndarray
-    by_mass: bool
-
-    def known(self, *names: str) -> tuple[np.ndarray, ...]:
-        """The named columns and then the weights, of the stars that have them all."""
-        values = [self.columns.get(name, np.full(len(self.weight), np.nan)) for name in names]
-        kept = np.isfinite(values).all(axis=0)
-        return tuple(each[kept] for each in (*values, self.weight))
-
-
-def have(populations: list[Population], *names: str) -> bool:
-    return any(len(each.known(*names)[0]) for each in populations)
 
 
 def classes(results: Facts, arrays: Arrays) -> list[Population]:

@@ -1,8 +1,6 @@
 """The page's tables, as text. Whatever a subject cannot fill is None."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
 
 from gann_dist.accreted.census import CLASSES
 from gann_dist.accreted.metrics import DECISION, THRESHOLDS, ratio
@@ -10,24 +8,13 @@ from gann_dist.accreted.published import TABLE_2, Published
 from gann_dist.report.accreted.answer import Facts, ensemble_row
 from gann_dist.report.accreted.wording import (
     RIVALS,
-    UNDEFINED,
     has_truth,
     mean,
     mean_and_scatter,
-    number,
     pool_title,
 )
-
-
-@dataclass(frozen=True)
-class Sheet:
-    """The first `labels` columns are words, and the others numbers. `stressed` rows stand out."""
-
-    name: str
-    header: list[str]
-    rows: list[list[str]]
-    labels: int = 1
-    stressed: tuple[int, ...] = ()
+from gann_dist.report.sheet import Sheet
+from gann_dist.report.text import UNDEFINED, as_text, number
 
 
 def published(results: Facts) -> Published | None:
@@ -148,26 +135,11 @@ def samples(model: Facts) -> Sheet:
     return Sheet("samples", ["Pool", "Label", "Selected", "Usable", "Drawn"], rows, 2)
 
 
-def dropped(stars: Facts) -> Sheet | None:
-    rows = [
-        [reason, action, f"{count:,}"]
-        for kind, action in (("dropped", "dropped"), ("blanked", "kept, with a gap"))
-        for reason, count in stars[kind].items()
-        if count
-    ]
-    return Sheet("dropped", ["Reason", "Outcome", "Rows"], rows, 2) if rows else None
-
-
-def mapping(stars: Facts) -> Sheet | None:
-    rows = [[name, str(columns)] for name, columns in stars["mapping"].items()]
-    return Sheet("mapping", ["Variable", "Read from"], rows, 2) if rows else None
-
-
 def settings(model: Facts) -> dict[str, str]:
     """Those that were left to the tool show what it chose."""
     chosen = {name: value for name, value in model["fits"][0].items() if name in model["settings"]}
     return {
-        name: f"{_text(chosen[name])} (automatic)" if value is None and name in chosen else _text(value)
+        name: f"{as_text(chosen[name])} (automatic)" if value is None and name in chosen else as_text(value)
         for name, value in model["settings"].items()
     }
 
@@ -175,7 +147,7 @@ def settings(model: Facts) -> dict[str, str]:
 def store_facts(stars: Facts) -> dict[str, str]:
     elsewhere = ("path", "rows", "rows_read", "dropped", "blanked", "mapping", "notes", "settings")
     facts = {name: value for name, value in stars.items() if name not in elsewhere} | stars["settings"]
-    return {name: _text(value) for name, value in facts.items()}
+    return {name: as_text(value) for name, value in facts.items()}
 
 
 def _seed_rows(results: Facts, threshold: float) -> list[Facts]:
@@ -190,13 +162,3 @@ def _cut(baseline: Facts) -> str:
         return "no cut"
     place = (math.log(DECISION / (1 - DECISION)) - baseline["intercept"]) / slope
     return f"[Fe/H] {'<' if slope < 0 else '>'} {number(place, '.2f')}"
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, dict):
-        value = [f"{name} = {_text(each)}" for name, each in value.items()]
-    if isinstance(value, list | tuple):
-        return ", ".join(map(_text, value)) or "none"
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return "automatic" if value is None else f"{value:g}" if isinstance(value, float) else str(value)

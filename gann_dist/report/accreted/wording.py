@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from statistics import fmean, stdev
 
 from gann_dist.report.accreted.answer import Facts
+from gann_dist.report.text import number
 from gann_dist.stars.schema import VARIABLES
 
-UNDEFINED = "–"
 RIVALS = {"fe_h": "[Fe/H] alone", "logistic": "Logistic regression"}
 
 _AXES = {
@@ -50,10 +50,6 @@ def pool_title(name: str) -> str:
     text = re.sub(r"e\+?(\d+)", lambda power: f"×{power_of_ten(int(power[1]))}", masses[1])
     text = re.sub(r"(?<![\d.])1×", "", text).replace("below", "<").replace("above", ">").replace(" to ", "–")
     return f"Satellites {text} M☉"
-
-
-def number(value: float, form: str = ".3f") -> str:
-    return format(value, f"z{form}").replace("-", "−") if math.isfinite(value) else UNDEFINED
 
 
 def mean(values: Sequence[float]) -> float:

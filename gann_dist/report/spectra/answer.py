@@ -1,7 +1,114 @@
-"""The answer."""
+"""The answer in a few sentences, for the terminal and for the top of the page."""
 
+import math
+
+from gann_dist.report.spectra.cautions import cautions
+from gann_dist.report.spectra.wording import (
+    NAMES,
+    SUBSETS,
+    amount,
+    axis_label,
+    describe_model,
+    listed,
+    metric,
+    paragraph,
+    plain,
+    unit,
+)
 from gann_dist.report.subject import Facts
+from gann_dist.report.text import UNDEFINED, counted
+
+_NOTABLE_GAIN = 0.05
 
 
 def summary_lines(results: Facts) -> list[str]:
-    return [str(row) for name in ("cuts", "metrics", "indirect", "flags") for row in results.get(name, [])]
+    if "metrics" in results:
+        lines = [*_cut_lines(results), *paragraph(model_answer(results)), *_metric_lines(results)]
+        lines += paragraph(alpha_answer(results))
+    else:
+        lines = [f"{results['name']}: {plain(headline(results))}"]
+    return lines + [line for each in cautions(results) for line in paragraph(f"Note: {each.gist}")]
+
+
+def headline(results: Facts) -> str:
+    counts, targets = results["counts"], results["model"]["targets"]
+    if "metrics" in results:
+        errors = [
+            f"{amount(row['label'], row['rmse'])} {unit(row['label'])} in {NAMES[row['label']]}"
+            for row in results["metrics"]
+            if row["subset"] == "all"
+        ]
+        return f"On {counted(counts['stars'], 'held-out star')} the RMSE is {listed(errors)}."
+    if not (estimated := counts["stars"] - counts["incomplete"]):
+        return f"Nothing was estimated: no spectrum of {counts['stars']:,} is complete."
+    return (
+        f"Estimated {listed([NAMES[name] for name in targets])} for {estimated:,} of "
+        f"{counted(counts['stars'])}."
+    )
+
+
+def model_answer(results: Facts) -> str:
+    """Which stars the metrics are of."""
+    model, tested = results["model"], results["counts"]["stars"]
+    learner, trained = describe_model(model), counted(model["stars"])
+    if results["command"] == "cv":
+        return f"A model of {learner}, cross-validated on {trained} in {results['settings']['folds']} folds."
+    opening = f"A model of {learner}, trained on {trained}"
+    if results["command"] == "train":
+        share = "all" if tested == model["stars"] else f"{tested:,}"
+        return f"{opening}. The metrics are of {share} of them, each estimated by a fit that left it out."
+    if results["command"] == "evaluate":
+        seen = results["left_out_as_trained_on"]
+        left_out = f", leaving out {seen:,} that it was trained on" if seen else ""
+        return f"{opening} and tested on {counted(tested, 'other')}{left_out}."
+    return f"{opening}."
+
+
+def alpha_answer(results: Facts) -> str:
+    """Empty where the comparison could not be made."""
+    if not results.get("indirect"):
+        return ""
+    row = results["indirect"][0]
+    ours, theirs = row["model_rmse"], row["indirect_rmse"]
+    margin = max(_NOTABLE_GAIN, 2 / math.sqrt(row["n"])) * theirs
+    if ours < theirs - margin:
+        verdict = "The model does better, so the spectra tell more of α than those three labels do."
+    else:
+        how = "worse" if ours > theirs + margin else "about as well"
+        verdict = f"The model does {how}, so its α may be inferred from those three, and not measured."
+    return (
+        f"[α/Fe]: RMSE {amount('alpha_fe', ours)} dex from the spectra, and {amount('alpha_fe', theirs)} dex "
+        f"from the true Teff, log g and [Fe/H] alone. {verdict}"
+    )
+
+
+def kept(results: Facts) -> int:
+    return int(results["spectra"]["rows"] - sum(cut["removed"] for cut in results["cuts"]))
+
+
+def not_applied(results: Facts) -> list[str]:
+    return [cut["cut"] for cut in results["cuts"] if not cut["applied"]]
+
+
+def _cut_lines(results: Facts) -> list[str]:
+    rows = counted(results["spectra"]["rows"], "spectrum", "spectra")
+    lines = [f"{results['name']}: kept {counted(kept(results))} of {rows}."]
+    lines += [f"  cut {cut['removed']:,}: {cut['cut']}" for cut in results["cuts"] if cut["removed"]]
+    if idle := not_applied(results):
+        text = f"not applied, for want of a column: {'; '.join(idle)}"
+        lines += paragraph(text, "  ")
+    return lines
+
+
+def _metric_lines(results: Facts) -> list[str]:
+    sizes = {row["subset"]: row["n"] for row in results["metrics"]}
+    rows = [["RMSE (within 1σ)", *(f"{SUBSETS[subset]} ({size:,})" for subset, size in sizes.items())]]
+    for label in results["model"]["targets"]:
+        found = [metric(results, label, subset) for subset in sizes]
+        cells = [
+            f"{amount(label, row['rmse'])} ({row['coverage']:.0%})" if row else UNDEFINED for row in found
+        ]
+        rows.append([axis_label(label), *cells])
+    rows = [[plain(cell) for cell in row] for row in rows]
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return ["   ".join([f"  {name:{first}}", *map(str.rjust, cells, widths)]) for name, *cells in rows]

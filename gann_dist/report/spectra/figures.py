@@ -1,9 +1,49 @@
-"""The figures."""
+"""The figures of a set of estimates. One whose variables are absent is left out."""
+
+from collections.abc import Iterator
 
 import numpy as np
+from matplotlib.figure import Figure
 
+from gann_dist.report.planes import plane
+from gann_dist.report.population import Arrays, Population, have
+from gann_dist.report.spectra import charts
+from gann_dist.report.spectra.wording import axis_label
+from gann_dist.report.style import save_all
 from gann_dist.report.subject import Facts
+from gann_dist.spectra.schema import LABELS, UNLIKE_TRAINING
+from gann_dist.stars.draws import take
+
+_PLANES = {"kiel": ("teff", "logg"), "alpha-iron": ("fe_h", "alpha_fe")}
 
 
-def figure_files(results: Facts, arrays: dict[str, np.ndarray]) -> dict[str, bytes]:
-    return {}
+def figure_files(results: Facts, arrays: Arrays) -> dict[str, bytes]:
+    return save_all((name, figure) for name, figure in _figures(results, arrays) if figure)
+
+
+def _figures(results: Facts, stars: Arrays) -> Iterator[tuple[str, Figure | None]]:
+    if not len(stars["flag"]):
+        return
+    targets, counts = results["model"]["targets"], results["counts"]
+    if "metrics" in results:
+        yield "estimates", charts.against_labels(results, stars, targets)
+        yield "residuals-label", charts.residuals(stars, targets, "_label_error", "label")
+        yield "residuals-stated", charts.residuals(stars, targets, "_error", "stated")
+        labels = {name: stars[f"{name}_label"] for name in LABELS if f"{name}_label" in stars}
+        groups = [_group("Labels", counts["stars"], labels), _group("Estimates", counts["stars"], stars)]
+    else:
+        unlike, flagged = stars["flag"] & UNLIKE_TRAINING > 0, counts["unlike_training"]
+        odd, stars = take(stars, np.flatnonzero(unlike)), take(stars, np.flatnonzero(~unlike))
+        groups = [_group("Like the training set", counts["stars"] - counts["incomplete"] - flagged, stars)]
+        groups += [_group("Flagged as unlike it", flagged, odd)] if flagged else []
+    for name, axes in _PLANES.items():
+        if set(axes) <= set(targets) and have(groups, *axes):
+            yield name, plane(groups, *axes, axis_label)
+    if not any(set(axes) <= set(targets) for axes in _PLANES.values()) and "metrics" not in results:
+        yield "distributions", charts.distributions(groups, targets)
+    yield "error-snr", charts.errors_against(stars, targets, "snr")
+    yield "error-magnitude", charts.errors_against(stars, targets, "g_mag")
+
+
+def _group(title: str, count: int, columns: Arrays) -> Population:
+    return Population(title, count, columns, np.ones(len(next(iter(columns.values())))), by_mass=False)

@@ -1,5 +1,7 @@
 """Populations side by side in a plane of two variables, with contours of their mass."""
 
+from collections.abc import Callable
+
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
@@ -8,39 +10,39 @@ from matplotlib.colors import ListedColormap, LogNorm, Normalize
 from matplotlib.figure import Figure
 from scipy.ndimage import gaussian_filter
 
-from gann_dist.report.accreted.populations import Population
-from gann_dist.report.accreted.wording import axis_label
+from gann_dist.report.population import Population
 from gann_dist.report.style import BLUE, GREY, INK, grid, printable, round_ticks
+from gann_dist.report.text import counted
 
 Span = tuple[float, float]
 
 _BINS = 48
-_FEWEST_FOR_CONTOURS = 300  # fewer are drawn one by one, since their contours would trace noise
+FEWEST_FOR_CONTOURS = 300  # fewer are drawn one by one, since their contours would trace noise
 _UNITS = {"energy": 1e5}
+_REVERSED = ("teff", "logg")  # as in every Kiel diagram
 # Both leave out their darkest part, so that black contours show on every colour.
 _DENSITY = ListedColormap(colormaps["Blues"](np.linspace(0.12, 0.8, 24)))
 _AGE = ListedColormap(colormaps["viridis_r"](np.linspace(0, 0.72, 28)))
 
 
 def plane(
-    populations: list[Population], x: str, y: str, *, by_age: bool = False, mark: float = np.nan
+    populations: list[Population],
+    x: str,
+    y: str,
+    axis_label: Callable[[str], str],
+    *,
+    by_age: bool = False,
+    mark: float = np.nan,
 ) -> Figure:
     """Cells are coloured by median age or by their share of the panel. `mark` is a value of `x` to rule."""
     figure, panels, bar = grid(len(populations), *(printable(axis_label(name), 40) for name in (x, y)))
     stars = [_coordinates(each, x, y) for each in populations]
     by_age = by_age and all(np.isfinite(each.columns.get("age", np.nan)).all() for each in populations)
     spans = span([each[0] for each in stars]), span([each[1] for each in stars])
-    colours = (
-        ScalarMappable(Normalize(0, 14), _AGE) if by_age else ScalarMappable(LogNorm(1e-4, 0.1), _DENSITY)
-    )
     for axes, population, (across, up, weight) in zip(panels, populations, stars, strict=True):
         age = population.known(x, y, "age")[2] if by_age else None
-        if len(weight) >= _FEWEST_FOR_CONTOURS:
-            _draw_cells(axes, _cells(across, up, spans), weight, age, spans, colours)
-        elif len(weight):
-            shade = BLUE if age is None else colours.to_rgba(age)
-            axes.scatter(across, up, s=5, color=shade, edgecolors=INK, linewidths=0.2)
-        else:
+        draw_stars(axes, across, up, weight, spans, age)
+        if not len(weight):
             why = "values not stored" if population.count else "no stars"
             axes.text(0.5, 0.5, why, color=GREY, ha="center", va="center", transform=axes.transAxes)
         if np.isfinite(mark) and len(weight):
@@ -48,10 +50,42 @@ def plane(
         axes.set(
             xticks=round_ticks(*spans[0]), yticks=round_ticks(*spans[1], 5), xlim=spans[0], ylim=spans[1]
         )
-        count = f"{population.count:,} star{'' if population.count == 1 else 's'}"
-        axes.set_title(f"{printable(population.title, 24)}\n{count}")
-    _colour_bar(bar, colours, by_age, all(each.by_mass for each in populations))
+        axes.xaxis.set_inverted(x in _REVERSED)
+        axes.yaxis.set_inverted(y in _REVERSED)
+        axes.set_title(f"{printable(population.title, 24)}\n{counted(population.count)}")
+    colour_bar(bar, by_age=by_age, by_mass=all(each.by_mass for each in populations))
     return figure
+
+
+def draw_stars(
+    axes: Axes,
+    across: np.ndarray,
+    up: np.ndarray,
+    weight: np.ndarray,
+    spans: tuple[Span, Span],
+    age: np.ndarray | None = None,
+) -> None:
+    colours = _colours(by_age=age is not None)
+    if len(weight) >= FEWEST_FOR_CONTOURS:
+        _draw_cells(axes, _cells(across, up, spans), weight, age, spans, colours)
+    elif len(weight):
+        shade = BLUE if age is None else colours.to_rgba(age)
+        axes.scatter(across, up, s=5, color=shade, edgecolors=INK, linewidths=0.2)
+
+
+def colour_bar(axes: Axes, *, by_age: bool = False, by_mass: bool = False) -> None:
+    """A plain image, which costs a fraction of Matplotlib's own colour bar."""
+    colours = _colours(by_age)
+    ramp = colours.cmap(np.arange(colours.cmap.N), bytes=True)[:, None]
+    axes.imshow(ramp, extent=(0, 1, 0, 1), origin="lower", aspect="auto", interpolation="none")
+    ticks = (
+        {0: "0", 4: "4", 8: "8", 12: "12"} if by_age else {1e-4: "0.01", 1e-3: "0.1", 0.01: "1", 0.1: "10"}
+    )
+    axes.set_xticks([])
+    axes.yaxis.tick_right()
+    axes.set_yticks(colours.norm(np.array(list(ticks), float)), list(ticks.values()))
+    label = "Median age (Gyr)" if by_age else f"{'Mass' if by_mass else 'Stars'} in cell (%)"
+    axes.text(5.6, 0.5, label, rotation=90, ha="center", va="center", transform=axes.transAxes)
 
 
 def span(samples: list[np.ndarray]) -> Span:
@@ -67,6 +101,10 @@ def enclosing_levels(density: np.ndarray, share: np.ndarray, wanted: tuple[float
     order = np.argsort(density, axis=None)[::-1]
     places = np.searchsorted(np.cumsum(share.ravel()[order]), wanted)
     return density.ravel()[order[np.minimum(places, len(order) - 1)]]
+
+
+def _colours(by_age: bool) -> ScalarMappable:
+    return ScalarMappable(Normalize(0, 14), _AGE) if by_age else ScalarMappable(LogNorm(1e-4, 0.1), _DENSITY)
 
 
 def _coordinates(population: Population, x: str, y: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -111,17 +149,3 @@ def _draw_cells(
         axes.contour(
             density, [outer, inner], extent=extent, origin="lower", colors=INK, linewidths=[0.5, 1.1]
         )
-
-
-def _colour_bar(axes: Axes, colours: ScalarMappable, by_age: bool, by_mass: bool) -> None:
-    """A plain image, which costs a fraction of Matplotlib's own colour bar."""
-    ramp = colours.cmap(np.arange(colours.cmap.N), bytes=True)[:, None]
-    axes.imshow(ramp, extent=(0, 1, 0, 1), origin="lower", aspect="auto", interpolation="none")
-    ticks = (
-        {0: "0", 4: "4", 8: "8", 12: "12"} if by_age else {1e-4: "0.01", 1e-3: "0.1", 0.01: "1", 0.1: "10"}
-    )
-    axes.set_xticks([])
-    axes.yaxis.tick_right()
-    axes.set_yticks(colours.norm(np.array(list(ticks), float)), list(ticks.values()))
-    label = "Median age (Gyr)" if by_age else f"{'Mass' if by_mass else 'Stars'} in cell (%)"
-    axes.text(5.6, 0.5, label, rotation=90, ha="center", va="center", transform=axes.transAxes)

@@ -1,0 +1,93 @@
+"""The page's tables, as text. Whatever the results cannot fill is None."""
+
+from gann_dist.report.sheet import Sheet
+from gann_dist.report.spectra.wording import SUBSETS, amount, axis_label
+from gann_dist.report.subject import Facts
+from gann_dist.report.text import UNDEFINED, as_text, number
+
+
+def metrics(results: Facts, *subsets: str, name: str = "metrics") -> Sheet | None:
+    rows = [
+        [
+            axis_label(row["label"]) if row["subset"] == subsets[0] else "",
+            SUBSETS[row["subset"]],
+            f"{row['n']:,}",
+            amount(row["label"], row["rmse"]),
+            amount(row["label"], row["bias"], signed=True),
+            number(row["coverage"], ".1%"),
+        ]
+        for row in results["metrics"]
+        if row["subset"] in subsets
+    ]
+    return Sheet(name, ["Label", "Sample", "Stars", "RMSE", "Bias", "Within 1σ"], rows, 2) if rows else None
+
+
+def indirect(results: Facts) -> Sheet | None:
+    header = ["Sample", "Stars", "From the spectra", "From true Teff, log g, [Fe/H]", "Spread of the labels"]
+    rows = [
+        [SUBSETS[row["subset"]], f"{row['n']:,}"]
+        + [amount("alpha_fe", row[name]) for name in ("model_rmse", "indirect_rmse", "label_spread")]
+        for row in results["indirect"]
+    ]
+    return Sheet("indirect", header, rows) if rows else None
+
+
+def flags(results: Facts) -> Sheet:
+    rows = [
+        [
+            row["stars"][0].upper() + row["stars"][1:],
+            f"{row['n']:,}",
+            f"{round(row['flagged'] * row['n']):,}",
+            number(row["flagged"], ".1%"),
+        ]
+        for row in results["flags"]
+    ]
+    return Sheet("flags", ["Held-out stars", "Stars", "Flagged", "Share"], rows)
+
+
+def flag_counts(results: Facts) -> Sheet:
+    counts = results["counts"]
+    meanings = {
+        "incomplete": ("1", "Incomplete spectrum, so no estimate"),
+        "unlike_training": ("2", "Unlike the training set"),
+        "trained_on": ("4", "Used in training"),
+    }
+    rows = [
+        [
+            *words,
+            f"{counts[name]:,}",
+            f"{counts[name] / counts['stars']:.1%}" if counts["stars"] else UNDEFINED,
+        ]
+        for name, words in meanings.items()
+    ]
+    return Sheet("flags", ["Flag", "Meaning", "Stars", "Share"], rows, 2)
+
+
+def cuts(results: Facts) -> Sheet:
+    left, rows = results["spectra"]["rows"], []
+    for cut in results["cuts"]:
+        left -= cut["removed"]
+        counts = [f"{cut['removed']:,}", f"{left:,}"] if cut["applied"] else ["not applied", ""]
+        rows.append([cut["cut"], *counts])
+    return Sheet("cuts", ["Cut", "Removed", "Left"], rows)
+
+
+def model_facts(model: Facts) -> dict[str, str]:
+    basis = model["basis"]
+    return {
+        "training stars": f"{model['stars']:,}",
+        "hot stars seen": f"{model['hot_stars']:,}",
+        "surveys": ", ".join(model["surveys"]) or "not named",
+        "inputs": f"{basis['size']}, {basis['name']}",
+    }
+
+
+def model_settings(model: Facts) -> dict[str, str]:
+    """Without those of the other kind of model."""
+    idle = ("trees", "min_samples_split") if model["model"] == "network" else ("networks", "epochs")
+    given = model["settings"] | {"target": model["targets"]}
+    return settings({name: value for name, value in given.items() if name not in idle})
+
+
+def settings(given: Facts) -> dict[str, str]:
+    return {name: as_text(value) for name, value in given.items()}
