@@ -104,5 +104,7 @@ def _compare_quality(truth, ours, theirs) -> None:
         mean, scatter = np.nanmean(reference), np.nanstd(reference, ddof=1)
         allowed = 0.01 if name == "average precision" else scatter
         figure = f"{mine:.3f}; the author's {mean:.3f} +- {scatter:.3f}"
-        target = f"within {allowed:.3f}" if mine - mean <= allowed else f"higher by {mine - mean:.3f}"
-        show(name, figure, target, mine >= mean - allowed)
+        if mine > mean + allowed:
+            show(name, f"{figure}  [higher by more than {allowed:.3f}]")
+        else:
+            show(name, figure, f"within {allowed:.3f}", mine >= mean - allowed)

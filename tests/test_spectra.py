@@ -196,6 +196,18 @@ def test_faults_get_one_line_and_leave_nothing(folder, tmp_path):
         assert not out.exists()
 
 
+def test_row_numbers_do_not_make_new_stars_into_training_stars(client, tmp_path):
+    stores = []
+    for seed in (2, 3):
+        table = library(60, 0, seed)
+        table["source_id"] = np.arange(1, 61)
+        stores.append(ingest(tmp_path, f"numbered-{seed}", table))
+    model = gann_dist.train_spectra(stores[0], tmp_path / "model", trees=2, folds=2)
+    own, other = (read(gann_dist.predict_spectra(model, each, f"{each.path}.fits").path) for each in stores)
+    assert (own.flag & 4 > 0).all()
+    assert not (other.flag & 4).any()
+
+
 def test_a_damaged_model_is_refused(folder, tmp_path):
     model = shutil.copytree(folder / "extra-trees", tmp_path / "model")
     (model / "part-1.npz").write_bytes((model / "part-0.npz").read_bytes())

@@ -9,8 +9,8 @@ import xxhash
 from gann_dist.runtime.blocks import Columns
 from gann_dist.runtime.store import Store
 from gann_dist.stars.draws import mix
+from gann_dist.stars.schema import LEAST_GAIA_ID
 
-_LEAST_GAIA_ID = 2**32
 MARKS = 4
 
 
@@ -46,7 +46,7 @@ class Identity:
         if self.numbered_by_row and not self.named:
             marks[1] = inputs
         if self.observed:
-            marks[2] = np.where(stars["id"] >= _LEAST_GAIA_ID, mix(stars["id"], 0), 0)
+            marks[2] = np.where(stars["id"] >= LEAST_GAIA_ID, mix(stars["id"], 0), 0)
         if self.named:
             marks[3] = [xxhash.xxh3_64_intdigest(name.encode()) if name else 0 for name in stars["name"]]
         return marks

@@ -25,6 +25,8 @@ from gann_dist.spectra.labels import find_sorted
 from gann_dist.spectra.learners import LEARNERS
 from gann_dist.spectra.novelty import is_novel
 from gann_dist.spectra.schema import MISSING_INPUT, UNLIKE_TRAINING, USED_IN_TRAINING, VARIABLES
+from gann_dist.stars.draws import mix
+from gann_dist.stars.schema import LEAST_GAIA_ID
 
 _ROWS_AT_ONCE = 16_384
 _loaded: dict[str, tuple[Arrays, list[Arrays]]] = {}
@@ -37,6 +39,14 @@ def estimate_variables(targets: list[str]) -> dict[str, Variable]:
         "int16", "bits: 1 the spectrum is incomplete, 2 it is unlike the training set's, 4 used in training"
     )
     return {name: VARIABLES[name] for name in names} | {"flag": flag}
+
+
+def star_marks(source_id: np.ndarray, flux: np.ndarray) -> np.ndarray:
+    """What a star is known by. Small ids recur from table to table, so they count only with the spectrum."""
+    marks, small = source_id.copy(), source_id < LEAST_GAIA_ID
+    spectrum = flux[small].astype(np.float32).view(np.uint32).sum(axis=1, dtype=np.uint64)
+    marks[small] = mix(source_id[small], spectrum).view(np.int64)
+    return marks
 
 
 def combine(
@@ -94,7 +104,8 @@ class Model:
         fitted, parts = self._load()
         learner, readable = LEARNERS[self.description["model"]], features.is_readable(flux)
         estimates, errors = np.full((2, len(flux), len(self.targets)), np.nan)
-        flag = MISSING_INPUT * ~readable + USED_IN_TRAINING * find_sorted(fitted["source_id"], source_id)[1]
+        trained_on = find_sorted(fitted["marks"], star_marks(source_id, flux))[1]
+        flag = MISSING_INPUT * ~readable + USED_IN_TRAINING * trained_on
         usable = np.flatnonzero(readable)
         with threadpool_limits(1):
             for start, stop in spans(len(usable), _ROWS_AT_ONCE):

@@ -17,7 +17,7 @@ from gann_dist.spectra import features, uncertainty
 from gann_dist.spectra.basis import Basis
 from gann_dist.spectra.features import Arrays
 from gann_dist.spectra.learners import LEARNERS
-from gann_dist.spectra.model import as_columns, combine
+from gann_dist.spectra.model import as_columns, combine, star_marks
 from gann_dist.spectra.novelty import fit_novelty, is_novel
 from gann_dist.spectra.sample import read_sample
 from gann_dist.spectra.schema import UNLIKE_TRAINING
@@ -148,7 +148,8 @@ def write_model(
 ) -> Facts:
     stars = read_sample(sample)
     files.write_arrays("errors.npz", held_out.errors)
-    files.write_arrays("training.npz", {"source_id": stars["source_id"]})
+    marks = np.sort(star_marks(stars["source_id"], stars["flux"]))
+    files.write_arrays("training.npz", {"source_id": stars["source_id"], "marks": marks})
     description = describe_model(recipe, sample) | {
         "parts": [f"part-{index}.npz" for index in range(len(recipe.parts))]
     }
@@ -169,6 +170,14 @@ def describe_model(recipe: Recipe, sample: Receipt) -> Facts:
         "surveys": sorted(
             {table["survey"] for table in facts["spectra"]["labels"]["tables"] if table.get("survey")}
         ),
+        "stand_ins": [
+            label
+            for label in recipe.targets
+            if any(
+                "standing in" in table["mapping"].get(label, "")
+                for table in facts["spectra"]["labels"]["tables"]
+            )
+        ],
         "settings": recipe.settings.model_dump(mode="json", exclude={"labels", "neighbourhood"}),
     }
 

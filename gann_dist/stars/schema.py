@@ -17,6 +17,7 @@ ELEMENT_RATIOS = (
 )
 DEX = ("fe_h", "alpha_fe", *ELEMENT_RATIOS)
 TRUTH = ("accreted", "source")
+LEAST_GAIA_ID = 2**32
 STAR_STORE = "star store"
 
 VARIABLES: dict[str, Variable] = {

@@ -93,8 +93,6 @@ def _of_labels(results: Facts) -> Iterator[Caution]:
     # A prediction never reads its store's labels.
     tables = results["spectra"]["labels"]["tables"] if "metrics" in results else []
     detail = "The estimates inherit any systematic error of those labels, which no number here includes."
-    if not tables and "APOGEE" in model["surveys"] and "alpha_fe" in model["targets"]:
-        detail += " The α label of APOGEE is usually [α/M]."
     whose = f"{listed(model['surveys'])} labels" if model["surveys"] else "training labels"
     yield Caution(f"Estimates and errors are relative to the {whose} and their scale.", detail)
     others = sorted({table["survey"] for table in tables if table.get("survey")} - set(model["surveys"]))
@@ -103,7 +101,8 @@ def _of_labels(results: Facts) -> Iterator[Caution]:
             f"The test labels are from {listed(others)}; any offset between the scales adds to bias and RMSE."
         )
     for label, stand_in in (("alpha_fe", "[α/M]"), ("fe_h", "[M/H]")):
-        if label in model["targets"] and any("standing in" in t["mapping"].get(label, "") for t in tables):
+        tested_on = any("standing in" in table["mapping"].get(label, "") for table in tables)
+        if label in model["stand_ins"] or (tested_on and label in model["targets"]):
             yield Caution(f"{stand_in} stands in for {NAMES[label]} in the labels.")
     for note in dict.fromkeys(note for table in tables for note in table["notes"]):
         yield Caution(note)
