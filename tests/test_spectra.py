@@ -189,6 +189,7 @@ def test_faults_get_one_line_and_leave_nothing(folder, tmp_path):
         (gann_dist.train_spectra, [bare], {"labels": tmp_path / "strangers.csv"}, "no spectrum.*matches"),
         (gann_dist.cross_validate_spectra, [few], {}, "6 usable stars, fewer than the 10 folds"),
         (gann_dist.train_spectra, [few], {"basis": "coefficients"}, "cannot be turned into coefficients"),
+        (gann_dist.train_spectra, [few], {"cuts": "basic", "min_snr": 9}, "--min-snr does not apply"),
         (gann_dist.evaluate_spectra, [folder / "network", folder / "toys.zarr"], {}, "trained on every"),
     ]:
         with pytest.raises(GannError, match=message):
@@ -206,6 +207,30 @@ def test_row_numbers_do_not_make_new_stars_into_training_stars(client, tmp_path)
     own, other = (read(gann_dist.predict_spectra(model, each, f"{each.path}.fits").path) for each in stores)
     assert (own.flag & 4 > 0).all()
     assert not (other.flag & 4).any()
+
+
+def test_evaluate_leaves_out_every_star_that_was_trained_on(folder, tmp_path):
+    store = ingest(tmp_path, "both", vstack([library(1500, 100), library(50, 7, seed=4)]))
+    run = gann_dist.evaluate_spectra(folder / "extra-trees", store, tmp_path / "run")
+    assert pd.read_csv(run.path / "flags.csv").n.tolist() == [50, 7, 7]
+
+
+def test_own_id_columns_and_a_table_of_transits_alone(client, tmp_path):
+    table = library(60, 0)
+    ids = table["source_id"].copy()
+    table.rename_columns(["source_id", "alpha_fe"], ["mine", "alpha_m"])
+    table["source"] = np.arange(1, 61)
+    Table({"source_id": ids, "bp_n_transits": np.arange(60), "rp_n_transits": [9] * 60}).write(
+        tmp_path / "summary.csv"
+    )
+    store = ingest(tmp_path, "own", table, id_column="mine")
+    model = gann_dist.train_spectra(
+        store, tmp_path / "model", labels=tmp_path / "summary.csv", trees=2, folds=2
+    )
+    assert "cut 5: fewer than 5 transits" in str(model)
+    estimates = gann_dist.predict_spectra(model, store, tmp_path / "estimates.zarr")
+    assert "stands in" in str(estimates)
+    assert_array_equal(gann_dist.open_spectra(estimates).source_id, ids)
 
 
 def test_a_damaged_model_is_refused(folder, tmp_path):

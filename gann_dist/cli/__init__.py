@@ -23,7 +23,10 @@ def main() -> None:
     except BaseException as error:
         # Whatever the exception: a library that is interrupted may raise one of its own instead.
         if stop.number:
-            _fail("interrupted; finished pieces are kept, so repeat the command to resume", 128 + stop.number)
+            _fail(
+                "interrupted; finished pieces are kept; repeat the command (without --overwrite) to resume",
+                128 + stop.number,
+            )
         if isinstance(error, GannError | OSError):
             _fail(str(error), 1)
         raise

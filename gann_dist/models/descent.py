@@ -59,7 +59,7 @@ def descend(
     if not held_out and np.isfinite(losses[-1]):
         best = engine.weights()
     if best is None:
-        raise GannError("the network's loss is not finite; lower --learning-rate, or check the inputs' sizes")
+        raise GannError("the network's loss is not finite; check the inputs' sizes and the learning rate")
     return Fit(best, schedule, losses, validation_losses)
 
 

@@ -100,7 +100,10 @@ def _evaluate(model: Model, about: Facts, files: Files, sample: Receipt) -> None
     """Stars that the model was trained on are estimated and flagged, but would flatter the metrics."""
     stars, hot = read_sample(sample), read_sample(sample, hot=True)
     estimates = model.estimate(stars["source_id"], stars.pop("flux"))
-    hot["flagged"] = model.estimate(hot["source_id"], hot.pop("flux"))["flag"] & UNLIKE_TRAINING > 0
+    hot_flag = model.estimate(hot["source_id"], hot.pop("flux"))["flag"]
+    hot = take(
+        hot | {"flagged": hot_flag & UNLIKE_TRAINING > 0}, np.flatnonzero(hot_flag & USED_IN_TRAINING == 0)
+    )
     unseen = np.flatnonzero(estimates["flag"] & USED_IN_TRAINING == 0)
     if not len(unseen):
         path = sample.facts["spectra"]["path"]

@@ -21,7 +21,7 @@ from gann_dist.runtime.receipts import Files, Receipt
 from gann_dist.runtime.store import Facts, is_finished, plan_store
 from gann_dist.runtime.variable import Variable
 from gann_dist.spectra.basis import Basis
-from gann_dist.spectra.labels import Labels, overlay, plan_labels
+from gann_dist.spectra.labels import Labels, overlay, plan_labels, tables_in_use
 from gann_dist.spectra.readers.clean import Cleaner
 from gann_dist.spectra.readers.files import read_batches
 from gann_dist.spectra.schema import LABELS, VARIABLES
@@ -50,7 +50,10 @@ class Part:
 
 
 def ingest_files(cluster: Cluster, paths: list[UPath], output: Output, settings: IngestSettings) -> None:
-    reading = Reading(settings.sampled_errors, {} if settings.labels else dict(settings.columns))
+    columns = {} if settings.labels else dict(settings.columns)
+    reading = Reading(
+        settings.sampled_errors, columns | ({"source_id": settings.id_column} if settings.id_column else {})
+    )
     labels, label_key = plan_labels(settings)
     with ThreadPoolExecutor(8) as pool:  # thousands of files, perhaps far away
         prints = list(pool.map(lambda path: fingerprint([path]), paths))
@@ -216,7 +219,7 @@ def _gather(
     if empty := [path for path, receipt in read.items() if not receipt.facts["parts"]]:
         notes.append(f"{_source(empty)}: column names but no spectra")
     replaced = any(name in joined["variables"] for name in LABELS)
-    tables = [] if replaced else [facts["labels"] for facts in each if facts["labels"]]
+    tables = [facts["labels"] for facts in each if facts["labels"]]
     if replaced and any(name in facts["variables"] for facts in each for name in LABELS):
         notes.append("the labels given with --labels replace all those that lay beside the spectra")
     mapping: dict[str, Any] = {}
@@ -231,7 +234,7 @@ def _gather(
         "mapping": mapping,
         "notes": notes,
         "settings": {"sampled_errors": settings.sampled_errors, "columns": dict(settings.columns)},
-        "labels": {"tables": tables + joined["tables"]},
+        "labels": {"tables": tables_in_use(tables, joined["tables"], joined["variables"])},
         "joined": bool(settings.labels),
     }
 

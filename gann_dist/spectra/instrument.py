@@ -1,5 +1,6 @@
 """Gaia's releases, and the matrices that take their coefficients to samples."""
 
+import threading
 from functools import cache
 from typing import Any
 
@@ -122,7 +123,10 @@ def _sample(release: str, name: str) -> tuple[np.ndarray, np.ndarray]:
     """The matrix and its grid: the spectra of made-up stars that each have one coefficient of 1."""
     import gaiaxpy
     import pandas as pd
+    from tqdm import tqdm
 
+    # GaiaXPy's progress bars would make a semaphore, which Python reports as leaked when a worker is stopped.
+    tqdm.set_lock(threading.RLock())
     count = sum(band_sizes()[release])
     solution = next(each for each, owner in solution_releases().items() if owner == release)
     stars: dict[str, Any] = {"source_id": np.arange(1, count + 1), "solution_id": solution}

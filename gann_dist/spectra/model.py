@@ -23,7 +23,7 @@ from gann_dist.spectra.features import Arrays
 from gann_dist.spectra.instrument import converted_basis
 from gann_dist.spectra.labels import find_sorted
 from gann_dist.spectra.learners import LEARNERS
-from gann_dist.spectra.novelty import is_novel
+from gann_dist.spectra.novelty import is_extrapolated, is_novel
 from gann_dist.spectra.schema import MISSING_INPUT, UNLIKE_TRAINING, USED_IN_TRAINING, VARIABLES
 from gann_dist.stars.draws import mix
 from gann_dist.stars.schema import LEAST_GAIA_ID
@@ -118,7 +118,9 @@ class Model:
                 sums = [learner.sums(part, inputs) for part in parts]
                 estimates[rows], error_inputs = combine(sums, self.description["members"], whitened, fitted)
                 errors[rows] = uncertainty.errors(error_inputs, fitted)
-                flag[rows] += UNLIKE_TRAINING * is_novel(whitened, fitted)
+                flag[rows] += UNLIKE_TRAINING * (
+                    is_novel(whitened, fitted) | is_extrapolated(estimates[rows], fitted)
+                )
         return (
             {"source_id": source_id}
             | as_columns(self.targets, estimates, errors)

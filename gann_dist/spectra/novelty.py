@@ -1,6 +1,6 @@
 """Flag spectra that are unlike the training set's.
 
-An estimate never leaves the range of the training labels, so a hot star gets a plausible, wrong answer.
+A model keeps near the range of its training labels, so a hot star gets a plausible, wrong answer.
 Distance from the training set misses most hot stars, which look much like reddened cool ones. So a
 classifier learns them from the stars that the Teff cut removes, and distance catches what is stranger.
 """
@@ -36,6 +36,12 @@ def is_novel(whitened: np.ndarray, fitted: Arrays) -> np.ndarray:
     return np.asarray(
         (_oddness(whitened, fitted["hot_slopes"]) > fitted["oddness_limits"][:, None]).any(axis=0)
     )
+
+
+def is_extrapolated(estimates: np.ndarray, fitted: Arrays) -> np.ndarray:
+    """Well outside the training labels' range, which a network can leave and a forest cannot."""
+    (low, high), margin = fitted["label_range"], 0.25 * fitted["label_spread"]
+    return np.asarray(((estimates < low - margin) | (estimates > high + margin)).any(axis=1))
 
 
 def _classifier_inputs(whitened: np.ndarray) -> np.ndarray:

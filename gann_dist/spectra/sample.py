@@ -17,7 +17,7 @@ from gann_dist.spectra.basis import Basis
 from gann_dist.spectra.cuts import TOO_HOT, first_failure, label_cuts
 from gann_dist.spectra.features import is_readable
 from gann_dist.spectra.instrument import conversion
-from gann_dist.spectra.labels import Labels, overlay
+from gann_dist.spectra.labels import Labels, overlay, tables_in_use
 from gann_dist.spectra.schema import LABELS, VARIABLES
 from gann_dist.spectra.settings import CutSettings
 from gann_dist.stars.draws import priorities, take
@@ -96,10 +96,14 @@ def _write(
 ) -> Facts:
     stars = {name: np.concatenate([kept[name] for kept, _, _ in blocks]) for name in blocks[0][0]}
     if absent := [name for name in request.targets if name not in stars]:
-        remedy = "give a table of them with --labels" + (
-            ", or choose --target" if stars.keys() & set(LABELS) else ""
+        if set(LABELS) & set(labels.variables):
+            raise GannError(
+                f"{labels.facts[0]['path']} has no {', '.join(absent)}, and its labels replace all the "
+                "store's; give a table that has them, or train with --target"
+            )
+        raise GannError(
+            f"{store['path']} has no labels for {', '.join(absent)}; give a table of them with --labels"
         )
-        raise GannError(f"{store['path']} has no labels for {', '.join(absent)}; {remedy}")
     removed = np.sum([counts for _, counts, _ in blocks], axis=0).tolist()
     known = [
         name
@@ -116,9 +120,8 @@ def _write(
     ordinary = rows[~stars["hot"][rows]]
     cuts.append({"cut": "repeated star", "applied": True, "removed": removed[-1] - len(ordinary)})
     if labels.facts:
-        store = store | {
-            "labels": {"tables": labels.facts, "matched": sum(matched for _, _, matched in blocks)}
-        }
+        tables = tables_in_use(store["labels"]["tables"], labels.facts, labels.variables)
+        store = store | {"labels": {"tables": tables, "matched": sum(matched for _, _, matched in blocks)}}
     _check_size(len(ordinary), store, request, cuts)
     for hot, part in ((False, ordinary), (True, rows[stars["hot"][rows]])):
         chosen = take(stars, part)
@@ -131,7 +134,7 @@ def _write(
 def _check_size(stars: int, store: Facts, request: Request, cuts: list[Facts]) -> None:
     if stars >= max(request.folds, FEWEST_STARS):
         return
-    if store["labels"]["matched"] == 0:
+    if store["labels"]["matched"] == 0 and not stars:
         raise GannError(
             f"no spectrum of {store['path']} matches the labels by Gaia id; check the label tables"
         )

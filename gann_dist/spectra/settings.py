@@ -1,10 +1,15 @@
 """Settings of `gann spectra`. The forest's and the cuts' defaults are those of Gavel et al. 2021."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from gann_dist.settings import PathText, Repeated, Settings
+
+
+def _refuse_idle(settings: Settings, idle: set[str], choice: str) -> None:
+    for name in sorted(idle & settings.model_fields_set):
+        raise ValueError(f"--{name.replace('_', '-')} does not apply to {choice}; leave it out")
 
 
 class LabelSettings(Settings):
@@ -18,6 +23,9 @@ class LabelSettings(Settings):
 
 
 class IngestSettings(LabelSettings):
+    id_column: str | None = Field(
+        None, description="The spectra's column of Gaia ids, if it has no usual name."
+    )
     sampled_errors: bool = Field(
         False, description="Store calibrated samples and their errors, which needs the slow correlations."
     )
@@ -38,6 +46,12 @@ class CutSettings(Settings):
     min_snr: float = Field(300, ge=0, description="Paper cuts: least band-integrated S/N of the XP spectrum.")
     min_label_snr: float = Field(25, ge=0, description="Paper cuts: least S/N of the survey's spectrum.")
 
+    @model_validator(mode="after")
+    def _limits_apply(self) -> Self:
+        if self.cuts == "basic":
+            _refuse_idle(self, set(CutSettings.model_fields) - {"cuts", "max_teff"}, "--cuts basic")
+        return self
+
 
 class LearnerSettings(Settings):
     model: Literal["extra-trees", "network"] = Field(
@@ -57,6 +71,16 @@ class LearnerSettings(Settings):
     )
     folds: int = Field(10, ge=2, le=1000, description="Folds, split by star.")
     seed: int = Field(0, ge=0, lt=2**63, description="Seeds the folds and the models.")
+
+    @property
+    def idle(self) -> set[str]:
+        """The settings of the other kind of model."""
+        return {"trees", "min_samples_split"} if self.model == "network" else {"networks", "epochs"}
+
+    @model_validator(mode="after")
+    def _model_applies(self) -> Self:
+        _refuse_idle(self, self.idle, f"--model {self.model}")
+        return self
 
 
 class TrainSettings(LabelSettings, CutSettings, LearnerSettings):

@@ -18,7 +18,7 @@ from gann_dist.spectra.basis import Basis
 from gann_dist.spectra.features import Arrays
 from gann_dist.spectra.learners import LEARNERS
 from gann_dist.spectra.model import as_columns, combine, star_marks
-from gann_dist.spectra.novelty import fit_novelty, is_novel
+from gann_dist.spectra.novelty import fit_novelty, is_extrapolated, is_novel
 from gann_dist.spectra.sample import read_sample
 from gann_dist.spectra.schema import UNLIKE_TRAINING
 from gann_dist.spectra.settings import LearnerSettings
@@ -94,6 +94,7 @@ def _fit_scaling(recipe: Recipe, fold: int, files: Files, sample: Receipt) -> No
     # Left in kelvin, Teff would decide every split.
     spread = labels.std(axis=0)
     fitted |= {"label_mean": labels.mean(axis=0), "label_spread": np.where(spread > 0, spread, 1)}
+    fitted["label_range"] = np.array([labels.min(axis=0), labels.max(axis=0)])
     files.write_arrays(f"{recipe.folder(fold)}scaling.npz", fitted)
 
 
@@ -127,7 +128,9 @@ def gather_folds(recipe: Recipe, sample: Receipt, *folds: list[Receipt]) -> Held
             sums = [part.arrays(*part.files)["sums"] for part in parts]
             estimates[own], own_inputs = combine(sums, recipe.members, whitened, fitted)
             inputs.append(own_inputs)
-            flag[own] = UNLIKE_TRAINING * is_novel(whitened, fitted)
+            flag[own] = UNLIKE_TRAINING * (
+                is_novel(whitened, fitted) | is_extrapolated(estimates[own], fitted)
+            )
             hot["flagged"][own_hot] = is_novel(_whitened(hot["flux"][own_hot], fitted), fitted)
         in_order = np.concatenate(inputs)[np.argsort(np.argsort(stars["fold"], kind="stable"))]
         residuals = estimates - recipe.labels(stars)
@@ -146,9 +149,9 @@ def gather_folds(recipe: Recipe, sample: Receipt, *folds: list[Receipt]) -> Held
 def write_model(
     recipe: Recipe, files: Files, sample: Receipt, held_out: HeldOut, _whole: Sequence[Receipt]
 ) -> Facts:
-    stars = read_sample(sample)
+    stars, hot = _both(sample)
     files.write_arrays("errors.npz", held_out.errors)
-    marks = np.sort(star_marks(stars["source_id"], stars["flux"]))
+    marks = np.sort(np.concatenate([star_marks(each["source_id"], each["flux"]) for each in (stars, hot)]))
     files.write_arrays("training.npz", {"source_id": stars["source_id"], "marks": marks})
     description = describe_model(recipe, sample) | {
         "parts": [f"part-{index}.npz" for index in range(len(recipe.parts))]
@@ -178,7 +181,9 @@ def describe_model(recipe: Recipe, sample: Receipt) -> Facts:
                 for table in facts["spectra"]["labels"]["tables"]
             )
         ],
-        "settings": recipe.settings.model_dump(mode="json", exclude={"labels", "neighbourhood"}),
+        "settings": recipe.settings.model_dump(
+            mode="json", exclude={"labels", "neighbourhood", *recipe.settings.idle}
+        ),
     }
 
 

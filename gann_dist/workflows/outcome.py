@@ -44,5 +44,8 @@ def writing(output: Output, settings: ClusterSettings, overwrite: bool) -> Itera
                 elif not (output.ledger / "plan.json").exists():
                     output.discard()
             elif output.previous.exists():
-                raise GannError(f"{error} (what was there before is in {public(output.previous)})") from None
+                raise GannError(
+                    f"{error} (to resume, leave out --overwrite; "
+                    f"the old {output.kind} is in {public(output.previous)})"
+                ) from None
             raise

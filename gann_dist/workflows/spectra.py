@@ -89,13 +89,8 @@ def _fit(command: str, store: PathLike, output: Output, overwrite: bool, options
     targets = [name for name in LABELS if name in (settings.target or LABELS)]
     recipe = Recipe(settings, targets, converted_basis(Basis.of(spectra.facts["attrs"]), settings.basis))
     request = Request(settings, targets, recipe.basis, settings.folds, settings.seed)
-    unused = ("trees", "min_samples_split") if settings.model == "network" else ("networks", "epochs")
-    if idle := [name for name in unused if name in settings.model_fields_set]:
-        raise GannError(
-            f"--{idle[0].replace('_', '-')} does not apply to --model {settings.model}; leave it out"
-        )
     resolved = settings.only(LearnerSettings) | {"target": targets} | settings.only(CutSettings)
-    resolved = {name: value for name, value in resolved.items() if name not in unused}
+    resolved = {name: value for name, value in resolved.items() if name not in settings.idle}
 
     def plan(sample: Job, stars: int) -> Job:
         folds = range(settings.folds) if command == "cv" else recipe.folds_to_calibrate(stars)
@@ -151,11 +146,11 @@ def _open_store(store: PathLike) -> Store:
 
 
 def _open_pair(model: PathLike, store: PathLike) -> tuple[Model, Store]:
-    output = Output.find(locate(model), MODEL, RUN)
+    output = Output.find(locate(model))
     if output.kind == RUN:
         raise GannError(
             f"{public(output.path)} is a run, which keeps no model; make one with `gann spectra train`"
         )
-    trained, spectra = Model.open(output.require_seal()), _open_store(store)
+    trained, spectra = Model.open(Output.find(locate(model), MODEL).require_seal()), _open_store(store)
     trained.check_usable(spectra)
     return trained, spectra

@@ -10,7 +10,7 @@ from gann_dist.spectra.basis import Basis
 from gann_dist.spectra.ingest import ingest_files
 from gann_dist.spectra.instrument import wavelengths
 from gann_dist.spectra.readers.files import find_files
-from gann_dist.spectra.schema import SPECTRA_STORE
+from gann_dist.spectra.schema import ESTIMATE_STORE, SPECTRA_STORE
 from gann_dist.spectra.settings import IngestSettings
 from gann_dist.workflows.outcome import Outcome, writing
 
@@ -21,8 +21,8 @@ MOST_TABLES = 6  # each of thousands of files may bring its own labels
 
 
 def open_spectra(path: PathLike) -> "xr.Dataset":
-    """A spectra store as a lazy Dataset. Refuses one that is unfinished or damaged."""
-    dataset = Store.open(locate(path), SPECTRA_STORE).dataset()
+    """A store of spectra or estimates as a lazy Dataset. Refuses one that is unfinished or damaged."""
+    dataset = Store.open(locate(path), SPECTRA_STORE, ESTIMATE_STORE).dataset()
     if dataset.attrs.get("basis") != "calibrated":
         return dataset
     grid = wavelengths(dataset.attrs["release"])
@@ -54,7 +54,7 @@ def _summary(store: Store) -> list[str]:
         lines.append(f"{labels['labelled']:,} have all four labels")
     lines += [f"kept {count:,} with a gap: {reason}" for reason, count in facts["blanked"].items()]
     lines += facts["notes"]
-    basis = Basis(attrs["basis"], attrs["release"], attrs["size"])
+    basis = Basis.of(attrs)
     heading = f"{public(store.path)}: {store.layout.rows:,} spectra of {basis}"
     return [heading, *(f"  {line}" for line in lines)]
 

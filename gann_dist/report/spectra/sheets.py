@@ -83,10 +83,7 @@ def model_facts(model: Facts) -> dict[str, str]:
 
 
 def model_settings(model: Facts) -> dict[str, str]:
-    """Without those of the other kind of model."""
-    idle = ("trees", "min_samples_split") if model["model"] == "network" else ("networks", "epochs")
-    given = model["settings"] | {"target": model["targets"]}
-    return settings({name: value for name, value in given.items() if name not in idle})
+    return settings(model["settings"] | {"target": model["targets"]})
 
 
 def settings(given: Facts) -> dict[str, str]:

@@ -98,6 +98,11 @@ def overlay(own: Columns, joined: Columns) -> Columns:
     return merged
 
 
+def tables_in_use(own: list[Any], joined: list[Any], joined_variables: list[str]) -> list[Any]:
+    """The facts of the tables whose labels `overlay` leaves."""
+    return joined if set(LABELS) & set(joined_variables) else own + joined
+
+
 def check_choices(columns: dict[str, str]) -> None:
     known = (*SURVEY_VARIABLES, *GAIA_VARIABLES, *ID_CHOICES)
     for variable, name in columns.items():

@@ -95,7 +95,7 @@ class Cleaner:
                 "ingest each release into a store of its own"
             )
         if len(fitting) > 1 and not named:
-            self.notes.add(f"nothing tells the release of some spectra, and {release} is assumed")
+            self.notes.add(f"nothing tells the release of {self.path.name}, and {release} is assumed")
         return release
 
     def _named_releases(self, solution_ids: np.ndarray | None) -> set[str]:

@@ -41,6 +41,6 @@ def read_batches(path: UPath, correlations: bool, label_columns: dict[str, str])
 
     if is_avro(path):
         return read_avro(path)
-    if format_of(path) in ("CSV", "ECSV") and not label_columns and (names := text.archive_columns(path)):
+    if format_of(path) in ("CSV", "ECSV") and (names := text.archive_columns(path)):
         return text.read_text(path, names, correlations)
     return table.read_table(path, correlations, label_columns)

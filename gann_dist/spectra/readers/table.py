@@ -74,7 +74,7 @@ def read_table(path: UPath, correlations: bool, label_columns: dict[str, str]) -
     if ids is None:
         raise GannError(
             f"{public(path)}: no column holds Gaia ids (it has {table.listing()}); "
-            "name one with --column source_id=NAME"
+            "name one with --id-column NAME"
         )
     if scale:
         mapping |= {name: f"{_span(found[name])} × {scale}" for name in SAMPLED if name in found}
