@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 from html import unescape
 
+BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 CHROMIUM_FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync"
@@ -36,16 +37,13 @@ addEventListener("load", () => {
 
 def look_at(report):
     """What Chromium finds in a copy of the page, with a script added to ask."""
-    names = ("chromium", "chromium-browser", "google-chrome")
-    browser = next(filter(None, map(shutil.which, names)), None)
-    assert browser, "these tests need Chromium on PATH"
     page = report.with_name("probed.html")
     page.write_bytes(report.read_bytes() + PROBE.encode())
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
         flags = [*CHROMIUM_FLAGS.split(), f"--user-data-dir={profile}"]
         flags += ["--no-sandbox"] if os.geteuid() == 0 else []
         shown = subprocess.run(
-            [browser, *flags, "--dump-dom", page.as_uri()], capture_output=True, check=True, timeout=120
+            [BROWSER, *flags, "--dump-dom", page.as_uri()], capture_output=True, check=True, timeout=120
         )
     return json.loads(unescape(shown.stdout.decode().split("SEEN")[1]))
 

@@ -13,7 +13,7 @@ from urllib.request import url2pathname
 import matplotlib
 import numpy as np
 import pytest
-from browser import look_at, table, words
+from browser import table, words
 from PIL import Image
 
 import gann_dist
@@ -42,11 +42,6 @@ def run(client, tmp_path_factory):
     ]
     gann_dist.run_accreted(stores, root / "run", seeds=2, epochs=2)
     return root / "run"
-
-
-@pytest.fixture(scope="module")
-def seen(run):
-    return look_at(run / "report.html")
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from urllib.request import url2pathname
 
 import numpy as np
 import pytest
-from browser import look_at, table, words
+from browser import table, words
 from made_up_spectra import write_library
 
 import gann_dist
@@ -34,11 +34,6 @@ def run(client, tmp_path_factory):
     store = gann_dist.ingest_spectra(write_library(root / "library.fits"), root / f"{NAME}.zarr")
     gann_dist.cross_validate_spectra(store, root / "run", trees=10, folds=3, cuts="basic")
     return root / "run"
-
-
-@pytest.fixture(scope="module")
-def seen(run):
-    return look_at(run / "report.html")
 
 
 @pytest.fixture
