@@ -299,8 +299,10 @@ def test_real_csv_files_agree_with_pandas(reference_data, name, rows, iron, ids)
     assert "mass" not in stars.data
     if "R_kpc" in frame:
         np.testing.assert_allclose(stars.data["radius"], np.hypot(frame["R_kpc"], frame["z_kpc"]), rtol=1e-4)
-    else:
+    elif name == "sagittarius.csv":
         assert "radius" not in stars.data
+    else:
+        assert stars.facts["mapping"]["radius"].startswith("from ra, dec")
 
 
 @pytest.mark.reference

@@ -27,7 +27,7 @@ VARIABLES: dict[str, Variable] = {
     "velocity": Variable("float32", "velocity in the galaxy's frame", "km/s", ("axis", 3)),
     "radius": Variable("float32", "distance from the galaxy's centre", "kpc"),
     "height": Variable("float32", "signed height above the disc plane", "kpc"),
-    "energy": Variable("float32", "specific orbital energy, with the snapshot's zero point", "km2/s2"),
+    "energy": Variable("float32", "specific orbital energy, with the zero point of its potential", "km2/s2"),
     "circularity": Variable("float32", "Lz over that of a circular orbit of the same energy"),
     "mass": Variable("float32", "present mass of the star particle", "Msun"),
     "age": Variable("float32", "age", "Gyr"),

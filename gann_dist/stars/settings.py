@@ -1,9 +1,13 @@
 """Settings of `gann stars ingest`."""
 
+from typing import Final, Literal
+
 from pydantic import Field, field_validator
 
 from gann_dist.settings import PathText, Settings
 from gann_dist.stars.schema import TRUTH
+
+DEFAULT_POTENTIAL: Final = "MWPotential2014"
 
 
 class CatalogueSettings(Settings):
@@ -12,6 +16,12 @@ class CatalogueSettings(Settings):
     )
     quality_flags: bool = Field(
         True, description="Catalogue: blank the abundances that the survey flags as bad."
+    )
+    potential: Literal["MWPotential2014", "McMillan17", "Irrgang13I"] = Field(
+        DEFAULT_POTENTIAL, description="Catalogue: the galpy potential of derived energies and circularities."
+    )
+    distance_unit: Literal["pc", "kpc"] | None = Field(
+        None, description="Catalogue: the unit of a distance column that states none."
     )
 
     @field_validator("columns")

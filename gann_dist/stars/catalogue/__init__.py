@@ -1,1 +1,1 @@
-"""Survey tables as stars: column names, sentinels, quality flags and repeats."""
+"""Survey tables as stars: column names, sentinels, quality flags, repeats and astrometry."""

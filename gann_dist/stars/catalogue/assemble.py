@@ -41,7 +41,7 @@ class Assembly:
         if self.plan.survey == "GALAH" and "alpha_fe" not in self.data:
             self._derive_alpha()
 
-    def _add(self, variable: str, data: np.ndarray, origin: str) -> None:
+    def add(self, variable: str, data: np.ndarray, origin: str) -> None:
         self.variables[variable] = self.schema[variable]
         self.data[variable] = data.astype(self.schema[variable].dtype)
         self.mapping[variable] = origin
@@ -70,7 +70,7 @@ class Assembly:
         stand_in = names.STAND_INS.get(names.key_of(column))
         remarks = [f"{stand_in} standing in"] if stand_in else []
         remarks += [f"converted {checked.conversion}"] if checked.conversion else []
-        self._add(variable, checked.values, f"{column} ({', '.join(remarks)})" if remarks else column)
+        self.add(variable, checked.values, f"{column} ({', '.join(remarks)})" if remarks else column)
 
     def _add_label(self, variable: str, column: str) -> None:
         """`accreted`, `source` or `subhalo`: small integers, with -1 for unknown."""
@@ -89,7 +89,7 @@ class Assembly:
             raise GannError(f"{self.header.path}: {column} holds values other than {expected}; recode it")
         of_a_survey = variable == "source" and self.plan.observed and "accreted" not in self.plan.columns
         if sound and (chosen or not of_a_survey):
-            self._add(variable, labels, column)
+            self.add(variable, labels, column)
         else:
             self.plan.notes.append(f"{column} is not a simulation's {variable} label, and is not read")
 
@@ -155,7 +155,7 @@ class Assembly:
             data, origin = self._checked(error, sides[0], unit).values, sides[0]
         if variable in self.data:
             data[np.isnan(self.data[variable])] = np.nan
-        self._add(error, data, origin)
+        self.add(error, data, origin)
 
     def _unsigned(self, column: str) -> np.ndarray:
         """A lower error is often printed with its minus sign."""
@@ -177,7 +177,7 @@ class Assembly:
                 return
         else:
             return
-        self._add("radius", np.hypot(from_axis, height), f"from {column} and {self.plan.columns['height']}")
+        self.add("radius", np.hypot(from_axis, height), f"from {column} and {self.plan.columns['height']}")
 
     def _derive_alpha(self) -> None:
         """GALAH DR4 publishes no [alpha/Fe]."""
@@ -185,4 +185,4 @@ class Assembly:
         if elements:
             mean = np.ma.masked_invalid([self.data[name] for name in elements]).mean(axis=0)
             columns = ", ".join(self.plan.columns[name] for name in elements)
-            self._add("alpha_fe", mean.filled(np.nan), f"mean of {columns}")
+            self.add("alpha_fe", mean.filled(np.nan), f"mean of {columns}")

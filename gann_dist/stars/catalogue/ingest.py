@@ -54,8 +54,7 @@ def _read(table: UPath, options: Facts, block_size: int | None, files: Files) ->
     truth = catalogue.data.get("accreted")
     return catalogue.facts | {
         "layout": asdict(layout),
-        "attrs": {"origin": "catalogue"}
-        | ({"survey": survey} if (survey := catalogue.facts["survey"]) else {}),
+        "attrs": {"origin": "catalogue"} | catalogue.facts["attrs"],
         "source": public(table),
         "settings": {name: options[name] for name in CatalogueSettings.model_fields},
         "labelled": 0 if truth is None else int((truth >= 0).sum()),

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -22,6 +23,7 @@ class Header:
         self.listing = table.listing()
         self.units = {column.name: column.unit or names.unit_in_name(column.name) for column in table.columns}
         self.descriptions = {column.name: column.description for column in table.columns}
+        self.repeated = {name for name, n in Counter(each.name for each in table.columns).items() if n > 1}
         self._by_key: dict[str, list[str]] = {}
         for name in self.units:
             self._by_key.setdefault(names.key_of(name), []).append(name)

@@ -61,11 +61,50 @@ GALAH_ALPHA_ELEMENTS = ("mg_fe", "si_fe", "ca_fe", "ti_fe")
 RADII = ("r_kpc", "rkpc", "r_pc", "r_gal", "rgal", "r_gc", "rgc")
 CYLINDRICAL_RADII = ("r_cyl", "rcyl", "galr")
 
+_GAIA_PREFIXES = ("gaiadr3_", "gaiaedr3_", "gaia_")
+_GEOMETRIC = ("r_med_geo", "gaiaedr3_r_med_geo", "rgeo", "r_med", "r_est", "gaia_r_est", "rest")
+_BAILER_JONES = ("r_med_photogeo", "gaiaedr3_r_med_photogeo", "rpgeo", *_GEOMETRIC)
+# A tuple for each pipeline, holding its own order of preference. Only a known survey ranks the pipelines.
+ASTROMETRY: dict[str, tuple[tuple[str, ...], ...]] = {
+    "ra": (("ra_icrs", "radeg", "raj2000", "ra_j2000", "ra_dr2"),),
+    "dec": (("de_icrs", "dec_icrs", "dedeg", "decdeg", "dej2000", "decj2000", "dec_j2000", "dec_dr2", "de"),),
+    "l": (("glon",),),
+    "b": (("glat",),),
+    **{name: (tuple(gaia + name for gaia in _GAIA_PREFIXES),) for name in ("pmra", "pmdec", "parallax")},
+    "radial_velocity": (
+        ("vhelio_avg",),
+        ("rv_galah", "rv_comp_1"),
+        ("rv_gaia_dr3", "gaiaedr3_dr2_radial_velocity", "gaia_radial_velocity", "dr2_radial_velocity"),
+    ),
+    "distance": (("weighted_dist",), ("dist50",), ("distance_bstep",), _BAILER_JONES, ("distance_gspphot",)),
+}
+PLAIN_ASTROMETRY = {
+    "pmra": ("pm_ra", "pm_ra_cosdec", "pmra_cosdec"),
+    "pmdec": ("pmde", "pm_dec", "pm_de"),
+    "radial_velocity": ("rv", "hrv", "vhelio", "v_helio", "vrad", "v_rad", "vlos", "v_los"),
+    "distance": ("dist", "d_helio", "helio_dist"),
+    "parallax": ("plx", "para"),
+}
+DISTANCE_UNITS = {
+    **dict.fromkeys(("weighted_dist", *_BAILER_JONES, "distance_gspphot"), "pc"),
+    **dict.fromkeys(("dist50", "distance_bstep"), "kpc"),
+}
+PRIOR_DISTANCES = (*_GEOMETRIC, "distance_gspphot")
+UNIT_SUFFIXES = {
+    **{name: {"deg": "deg", "rad": "rad"} for name in ("ra", "dec", "l", "b")},
+    **{name: {"mas_yr": "mas/yr", "masyr": "mas/yr"} for name in ("pmra", "pmdec")},
+    "radial_velocity": {"km_s": "km/s", "kms": "km/s", "m_s": "m/s", "ms": "m/s"},
+    "distance": {"pc": "pc", "kpc": "kpc"},
+    "parallax": {"mas": "mas"},
+}
+
 ERRORS = ("{}_err", "{}_error", "e_{}", "{}err", "err_{}", "{}_unc", "{}_sigma", "sigma_{}")
 TWO_SIDED_ERRORS = (("{}_err_lo", "{}_err_hi"), ("{}_err_low", "{}_err_high"), ("{}_merr", "{}_perr"))
 
 _UNIT_AT_END = re.compile(
-    r"(.+?)\s*[\[(]\s*([gm]?yrs?|years?|[km]?pc|dex|msun|km/s|linear)\s*[\])]", re.IGNORECASE
+    r"(.+?)\s*[\[(]\s*([gm]?yrs?|years?|[km]?pc|dex|msun|k?m/s|linear|deg|rad|(?:mas|arcsec)(?:/yr)?"
+    r"|(?<=ra \[)h)\s*[\])]",  # an h is hours only in `ra [h]`: elsewhere it may be hydrogen
+    re.IGNORECASE,
 )
 _UNIT_IN_KEY = re.compile(r"(?:.*_|[rz])([gm]?yr|k?pc)")
 

@@ -11,17 +11,19 @@ from gann_dist.errors import GannError
 from gann_dist.runtime.tables.read import open_table
 from gann_dist.runtime.variable import Variable
 from gann_dist.stars.catalogue.assemble import Assembly
+from gann_dist.stars.catalogue.astrometry import Astrometry
 from gann_dist.stars.catalogue.flags import find_flags
 from gann_dist.stars.catalogue.identity import best_rows, identify
 from gann_dist.stars.catalogue.mapping import Header, plan_columns
 from gann_dist.stars.catalogue.names import SIGNAL_TO_NOISE
 from gann_dist.stars.catalogue.values import find_sentinels
 from gann_dist.stars.schema import DEX, VARIABLES
+from gann_dist.stars.settings import DEFAULT_POTENTIAL
 
 
 @dataclass(frozen=True)
 class Catalogue:
-    """`facts` is JSON: survey, rows_read, mapping, dropped (rows), blanked (values) and notes."""
+    """`facts` is JSON: survey, rows_read, mapping, dropped (rows), blanked (values), notes and attrs."""
 
     data: dict[str, np.ndarray]
     variables: dict[str, Variable]
@@ -35,19 +37,24 @@ def read_catalogue(
     extra: Sequence[str] = (),
     keep_rows: bool = False,
     quality_flags: bool = True,
+    potential: str = DEFAULT_POTENTIAL,
+    distance_unit: str | None = None,
 ) -> Catalogue:
     """Read the stars of a table file.
 
     `columns` maps variables to column names, over what would be found by name. `extra` names further
-    columns to read if the table has them. Repeated stars keep one row, unless `keep_rows` is set.
+    variables to read if the table has them; one that its astrometry should give and cannot is an error.
+    Repeated stars keep one row, unless `keep_rows` is set.
     """
     table = open_table(path)
     header = Header(table)
     plan = plan_columns(header, columns, extra)
+    astrometry = Astrometry(header, plan, extra, potential, distance_unit)
     flags = find_flags(header, plan) if quality_flags else []
     ranking = [] if keep_rows else header.all(SIGNAL_TO_NOISE)[:1]
+    described = [*plan.wanted(), *(flag.column for flag in flags), *ranking]
     raw = table.read(
-        [*plan.wanted(), *(flag.column for flag in flags), *ranking],
+        [*described, *astrometry.columns.values()],
         verbatim=[*plan.ids, *plan.names, *(flag.column for flag in flags if flag.is_text)],
     )
     rows = len(next(iter(raw.values())))
@@ -59,11 +66,12 @@ def read_catalogue(
     measured = np.any([np.isfinite(stars.data[name]) for name in DEX if name in stars.data], axis=0)
     if not measured.any():
         raise _no_abundances(path, stars)
+    astrometry.derive(stars)
     identity = identify(header, plan, raw)
     kept, dropped = np.arange(rows), {}
     if not keep_rows:
         kept = best_rows(identity.star, stars.flagged | ~measured, _signal_to_noise(raw, ranking, rows))
-        empty = np.all([_is_blank(values)[kept] for values in raw.values()], axis=0)
+        empty = np.all([_is_blank(raw[column])[kept] for column in described], axis=0)
         dropped = {"repeated star": rows - len(kept), "empty row": int(empty.sum())}
         kept = kept[~empty]
 
@@ -79,6 +87,7 @@ def read_catalogue(
             "dropped": {reason: count for reason, count in dropped.items() if count},
             "blanked": {reason: count for reason, count in blanked.items() if count},
             "notes": plan.notes,
+            "attrs": ({"survey": plan.survey} if plan.survey else {}) | astrometry.attrs,
         },
     )
 
