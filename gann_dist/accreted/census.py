@@ -5,6 +5,7 @@ Numbers come from sums over every star. Figures come from a random draw of each 
 
 import json
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -13,8 +14,9 @@ from gann_dist.accreted.baselines import baseline_score
 from gann_dist.accreted.ensemble import Ensemble, Model, describe_store
 from gann_dist.accreted.metrics import DECISION, NEGATIVE, Row, ratio
 from gann_dist.accreted.scores import MISSING_INPUT, OUTSIDE_TRAINING_RANGE, USED_IN_TRAINING, Scores
+from gann_dist.accreted.supervised import Limit
 from gann_dist.runtime.blocks import Block, Columns
-from gann_dist.runtime.jobs import Job, Step, reduce_steps
+from gann_dist.runtime.jobs import Job, Step, given, reduce_steps
 from gann_dist.runtime.output import Output
 from gann_dist.runtime.receipts import Files, Receipt
 from gann_dist.runtime.store import Facts, Store
@@ -39,28 +41,31 @@ _FLAGS = {
 
 
 def plan_results(
-    output: Output, stem: str, name: str, store: Store, ensemble: Ensemble, scores: Scores, about: Step
+    output: Output,
+    stem: str,
+    name: str,
+    store: Store,
+    ensemble: Ensemble,
+    scores: Scores,
+    about: Step,
+    limit: Step | None = None,
 ) -> Job:
     """The job that writes `stem`.json and `stem`.npz. `about` gives further facts for the first."""
     counts = [
         Step(
             partial(_count_block, block, ensemble.folder),
-            [
-                ensemble.model,
-                scores.ensemble.blocks[block.index],
-                [seed.blocks[block.index] for seed in scores.seeds],
-            ],
+            [ensemble.model, *scores.of_block(block)],
         )
         for block in store.blocks()
     ]
     write = partial(_write_results, stem, {"name": name, "stars": describe_store(store)}, ensemble.folder)
-    needs = [reduce_steps(Draw.merge, counts), ensemble.model, about]
+    needs = [reduce_steps(Draw.merge, counts), ensemble.model, about, limit or given(None)]
     return Job(write, needs, output=output, name=stem, key=scores.key, derived=True)
 
 
 def _count_block(block: Block, folder: str, trained: Receipt, combined: Block, seeds: list[Block]) -> Draw:
     model = Model(trained, folder).description()
-    scored = combined.read("score", "flag", *combined.layout.variables.keys() & {"evaluated"})
+    scored = combined.read("score", "probability", "flag", *combined.layout.variables.keys() & {"evaluated"})
     region = scored.get("evaluated", np.ones(block.rows)) > 0
     rows = np.flatnonzero(region & np.isfinite(scored["score"]))
     present = [name for name in (*_SHOWN, "accreted") if name in block.layout.variables]
@@ -83,6 +88,8 @@ def _count_block(block: Block, folder: str, trained: Receipt, combined: Block, s
         "class_stars": np.bincount(kind, minlength=len(CLASSES)),
         "class_mass": np.bincount(kind, weight, len(CLASSES)),
     }
+    if "probability" in seeds[0].layout.variables and (threshold := model["calibration"].get("threshold")):
+        sums |= _count_probabilities(scored["probability"], rows, seeds, truth, threshold)
     for name in {"fe_h", "alpha_fe"} & stars.keys():
         sums[name] = _by_class(kind, (stars[name] - _LEAST_DEX) / _DEX_STEP, _DEX_BINS)
     if "fe_h" in stars:
@@ -95,6 +102,17 @@ def _count_block(block: Block, folder: str, trained: Receipt, combined: Block, s
     shown = {name: stars[name] for name in (*_SHOWN, "cylindrical_radius") if name in stars}
     shown |= {"score": score, "pool": kind.astype(np.int8), "priority": priority}
     return Draw(take(shown, lowest(kind, priority, _SHOWN_PER_CLASS)), sums, _SHOWN_PER_CLASS)
+
+
+def _count_probabilities(
+    probability: np.ndarray, rows: np.ndarray, seeds: list[Block], truth: np.ndarray, threshold: float
+) -> Columns:
+    known = np.isfinite(probability[rows])
+    each = chain([probability], (seed.read("probability")["probability"] for seed in seeds))
+    above, histogram = zip(
+        *(metrics.tally(one[rows[known]], truth[known], [threshold]) for one in each), strict=True
+    )
+    return {"calibrated_above": np.array(above), "calibrated_histogram": np.array(histogram)}
 
 
 def _by_class(kind: np.ndarray, place: np.ndarray, bins: int, weight: np.ndarray | None = None) -> np.ndarray:
@@ -127,11 +145,18 @@ def _class_rows(sums: Columns, has_mass: bool) -> list[Row]:
 
 
 def _write_results(
-    stem: str, heading: Facts, folder: str, files: Files, draw: Draw, trained: Receipt, about: Facts
+    stem: str,
+    heading: Facts,
+    folder: str,
+    files: Files,
+    draw: Draw,
+    trained: Receipt,
+    about: Facts,
+    limit: Limit | None,
 ) -> None:
     model, sums = Model(trained, folder), draw.sums
     description = model.description()
-    method = description["method"]
+    method = "paper"
     scorers = [(method, "ensemble"), *((rival, None) for rival in description["baselines"])]
     scorers += [(method, fit["seed"]) for fit in description["fits"]]
     unknown, in_situ, accreted = sums["histogram"][0].sum(axis=1).tolist()
@@ -150,11 +175,44 @@ def _write_results(
             for row in metrics.metric_rows(above, histogram)
         ],
         "classes": _class_rows(sums, "mass" in draw.stars),
+        "rings": _radius_rows(sums["by_radius"]) if "by_radius" in sums else [],
     }
-    files.write(f"{stem}.json", json.dumps(results, indent=1).encode())
     arrays = {f"stars/{name}": values for name, values in draw.stars.items() if name != "priority"}
     arrays |= model.shown_sample()
     arrays |= {name: sums[name] for name in ("class_stars", "by_radius") if name in sums}
     rivals = [method, *description["baselines"]]
     arrays |= {f"histogram/{name}": sums["histogram"][index] for index, name in enumerate(rivals)}
+    if "calibrated_above" in sums:
+        results["metrics"] += _calibrated_rows(sums, description["calibration"]["threshold"])
+        arrays["histogram/calibrated"] = sums["calibrated_histogram"][0]
+        results["reliability"] = metrics.reliability_rows(sums["calibrated_histogram"][0])
+    if limit:
+        results["metrics"] += limit[0]
+        arrays["histogram/supervised"] = limit[1]
+    files.write(f"{stem}.json", json.dumps(results, indent=1).encode())
     files.write_arrays(f"{stem}.npz", arrays)
+
+
+def _calibrated_rows(sums: Columns, threshold: float) -> list[Row]:
+    tallies = zip(sums["calibrated_above"], sums["calibrated_histogram"], strict=True)
+    return [
+        {"method": "calibrated", "seed": "ensemble" if seed < 0 else seed} | row
+        for seed, tally in enumerate(tallies, -1)
+        for row in metrics.metric_rows(*tally, [threshold])
+    ]
+
+
+def _radius_rows(by_radius: np.ndarray) -> list[Row]:
+    """The last ring has no outer edge."""
+    counts = by_radius.reshape(3, 3, -1)  # truth, verdict, radius
+    columns = {
+        "stars": counts.sum((0, 1)),
+        "flagged": counts[:, 2].sum(0),
+        "n": counts[1:].sum((0, 1)),
+        "accreted": counts[2].sum(0),
+    }
+    return [
+        {"inner_radius": ring, "outer_radius": ring + 1 if ring < RADIUS_BINS - 1 else None}
+        | {name: int(values[ring]) for name, values in columns.items()}
+        for ring in np.flatnonzero(columns["stars"]).tolist()
+    ]

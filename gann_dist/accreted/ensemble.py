@@ -1,27 +1,24 @@
-"""An ensemble of networks on one sample: the jobs that train it, and the files that hold it.
+"""A model: the jobs that train its networks, and the files that hold them.
 
-A model is a folder of `model.json`, `sample.npz` and a `seed-N.npz` for each network.
+Its folder holds `model.json`, `sample.npz` and a `seed-N.npz` for each of the paper's networks. A calibrated
+model has `calibration.npz` and a `calibrated-seed-N.npz` for each seed too.
 """
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from gann_dist.accreted.baselines import fit_baselines
-from gann_dist.accreted.inputs import network_inputs
+from gann_dist.accreted.calibration.plan import CALIBRATED, Population, describe_calibration, plan_calibration
+from gann_dist.accreted.networks import Examples, Networks, plan_networks, weights_file
 from gann_dist.accreted.samples import Pools, write_sample
 from gann_dist.accreted.settings import DrawSettings, EnsembleSettings
 from gann_dist.errors import GannError
-from gann_dist.models import network
-from gann_dist.models.descent import Weights
-from gann_dist.models.settings import NetworkSettings
 from gann_dist.runtime.blocks import Columns
 from gann_dist.runtime.files import public
-from gann_dist.runtime.jobs import Job, Step, digest, given
+from gann_dist.runtime.jobs import Job, Step, given
 from gann_dist.runtime.output import FORMAT_VERSION, Output
 from gann_dist.runtime.receipts import Files, Receipt
 from gann_dist.runtime.store import Facts, Store
@@ -29,13 +26,25 @@ from gann_dist.runtime.store import Facts, Store
 
 @dataclass(frozen=True)
 class Ensemble:
-    """Steps that give receipts: for each network's file, and for the folder as a whole."""
+    """Steps that give receipts. `model` covers the whole folder, and `calibration` names the population."""
 
-    folder: str
-    features: Sequence[str]
-    networks: list[Step]
+    paper: Networks
+    sample: Step
     model: Step
-    digests: list[str]  # of each network
+    calibrated: Networks | None = None
+    calibration: Step | None = None
+
+    @property
+    def folder(self) -> str:
+        return self.paper.stem
+
+    @property
+    def features(self) -> Sequence[str]:
+        return self.paper.features
+
+    @property
+    def digests(self) -> list[str]:
+        return self.paper.digests + (self.calibrated.digests if self.calibrated else [])
 
 
 @dataclass(frozen=True)
@@ -54,17 +63,23 @@ class Model:
     def shown_sample(self) -> Columns:
         return {f"sample/{name}": values for name, values in self.sample().items() if name != "_marks"}
 
-    def weights(self, seed: int) -> Weights:
-        return self.receipt.arrays(f"{self.folder}seed-{seed}.npz")
+    def as_ensemble(self, stars: str | None = None) -> Ensemble:
+        """A finished model, in the form of one that is still to be trained.
 
-    def as_ensemble(self) -> Ensemble:
-        """A finished model, in the form of one that is still to be trained."""
+        It gives probabilities only if `stars` identifies those whose prior it estimated.
+        """
         description = self.description()
-        names = [f"{self.folder}seed-{fit['seed']}.npz" for fit in description["fits"]]
         files = {name: entry for name, entry in self.receipt.files.items() if name.startswith(self.folder)}
-        step = given(Receipt(self.receipt.folder, files))
-        digests = [self.receipt.files[name][1] for name in names]
-        return Ensemble(self.folder, description["features"], [step] * len(names), step, digests)
+        calibration = description["calibration"] or {}
+        step = given(Receipt(self.receipt.folder, files, calibration))
+
+        def networks(stem: str) -> Networks:
+            checksums = [files[weights_file(stem, fit["seed"])][1] for fit in description["fits"]]
+            return Networks(stem, description["features"], [step] * len(checksums), checksums)
+
+        if calibration and not calibration["reason"] and calibration["stars"] == stars:
+            return Ensemble(networks(self.folder), step, step, networks(self.folder + CALIBRATED), step)
+        return Ensemble(networks(self.folder), step, step)
 
 
 def plan_ensemble(
@@ -76,6 +91,7 @@ def plan_ensemble(
     draw: Step,
     pools: Pools,
     stores: list[Store],
+    population: Population,
 ) -> Ensemble:
     """`draw` gives the merged `Draw` of `stores`, and `key` holds whatever decided its pools."""
     key = key | settings.only(DrawSettings) | {"features": features}
@@ -84,34 +100,31 @@ def plan_ensemble(
             f"{public(output.path)} holds {before.key['seeds']} seeds, and fewer would change its scores; "
             f"give --seeds {before.key['seeds']} or more, or add --overwrite to start again"
         )
-    job = partial(Job, output=output)
     write = partial(write_sample, f"{folder}sample.npz", pools, features)
-    sample = job(write, [draw], name=f"{folder}sample", key=key)
-    key |= settings.only(NetworkSettings)
-    networks = [
-        job(
-            partial(train_network, folder, features, settings, seed),
-            [sample],
-            name=f"{folder}seed-{seed}",
-            key=key,
-        )
-        for seed in range(settings.seeds)
-    ]
+    sample = Job(write, [draw], output=output, name=f"{folder}sample", key=key | {"method": settings.method})
+    paper = plan_networks(output, folder, features, settings, key, Step(partial(examples, folder), [sample]))
+    pieces, calibration, calibrated = [sample, *paper.fits], None, None
+    summary = given(None)
+    if settings.method == "calibrated":
+        calibration, calibrated = plan_calibration(output, folder, settings, features, key, population)
+        pieces += [calibration, *calibrated.fits]
+        summary = Step(partial(describe_calibration, folder, features), [calibration, calibrated.fits])
     about = {
         "format_version": FORMAT_VERSION,
         "method": settings.method,
         "features": features,
-        "settings": settings.model_dump(mode="json") | {"features": features},
+        "settings": settings.recorded() | {"features": features},
         "stars": [describe_store(store) for store in stores],
     }
-    describe = partial(_describe, folder, about)
-    model = job(
-        describe, [sample, networks], name=f"{folder}model", key=key | {"seeds": settings.seeds}, derived=True
+    model = Job(
+        partial(_describe, folder, about),
+        [sample, paper.fits, summary],
+        output=output,
+        name=f"{folder}model",
+        key={"seeds": settings.seeds, "networks": paper.digests},
+        derived=True,
     )
-    digests = [digest(key | {"network": seed}) for seed in range(settings.seeds)]
-    return Ensemble(
-        folder, features, list(networks), Step(_whole_folder, [[sample, model, *networks]]), digests
-    )
+    return Ensemble(paper, sample, Step(whole_folder, [[model, *pieces]]), calibrated, calibration)
 
 
 def describe_store(store: Store) -> Facts:
@@ -124,23 +137,26 @@ def describe_store(store: Store) -> Facts:
     return {"path": store.label, "source": facts["source"], "rows": store.layout.rows} | scalars | told
 
 
-def train_network(
-    folder: str, features: Sequence[str], settings: EnsembleSettings, seed: int, files: Files, sample: Receipt
-) -> Facts:
+def examples(folder: str, sample: Receipt) -> Examples:
     stars = Model(sample, folder).sample()
-    rng = np.random.default_rng([settings.seed, seed])
-    fit = network.fit(network_inputs(stars, features), stars["pool"] > 0, settings, rng)
-    files.write_arrays(f"{folder}seed-{seed}.npz", fit.weights)
-    return {"seed": seed, "loss": fit.loss, "validation_loss": fit.validation_loss} | asdict(fit.schedule)
+    del stars["_marks"]
+    return stars, stars["pool"] > 0
+
+
+def whole_folder(parts: list[Receipt]) -> Receipt:
+    return Receipt(parts[0].folder, {name: entry for part in parts for name, entry in part.files.items()})
 
 
 def _describe(
-    folder: str, about: dict[str, Any], files: Files, sample: Receipt, networks: list[Receipt]
+    folder: str,
+    about: dict[str, Any],
+    files: Files,
+    sample: Receipt,
+    fits: list[Receipt],
+    calibration: Facts | None,
 ) -> None:
     baselines = fit_baselines(Model(sample, folder).sample(), about["features"])
-    description = about | sample.facts | {"baselines": baselines, "fits": [each.facts for each in networks]}
-    files.write(f"{folder}model.json", json.dumps(description, indent=1).encode())
-
-
-def _whole_folder(parts: list[Receipt]) -> Receipt:
-    return Receipt(parts[0].folder, {name: entry for part in parts for name, entry in part.files.items()})
+    description = about | sample.facts | {"baselines": baselines, "fits": [each.facts for each in fits]}
+    files.write(
+        f"{folder}model.json", json.dumps(description | {"calibration": calibration}, indent=1).encode()
+    )

@@ -1,17 +1,20 @@
-"""The paper's analysis of one simulated galaxy, as a graph from its store to its results."""
+"""The analysis of one simulated galaxy, as a graph from its store to its results."""
 
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
+from gann_dist.accreted.calibration.plan import Population
 from gann_dist.accreted.census import plan_results
-from gann_dist.accreted.ensemble import plan_ensemble
+from gann_dist.accreted.ensemble import Ensemble, plan_ensemble
 from gann_dist.accreted.identity import Identity
 from gann_dist.accreted.inputs import require
 from gann_dist.accreted.regions import POOL_VARIABLES, Regions, pool_names
 from gann_dist.accreted.samples import Pools, draw_block
-from gann_dist.accreted.scores import SCORE_STORE, plan_scores
-from gann_dist.accreted.settings import BulgeSettings, RegionSettings, RunSettings
+from gann_dist.accreted.scores import SCORE_STORE, Scores, plan_scores
+from gann_dist.accreted.settings import BulgeSettings, DrawSettings, RegionSettings, RunSettings
+from gann_dist.accreted.supervised import plan_limit
 from gann_dist.errors import GannError
 from gann_dist.runtime.blocks import Block
 from gann_dist.runtime.jobs import Job, Step, reduce_steps
@@ -27,21 +30,42 @@ _ADVICE = (
 )
 
 
-def plan_galaxy(run: Output, name: str, store: Store, settings: RunSettings) -> tuple[Job, list[Job]]:
-    """The job that writes the results, and those that seal the score stores."""
-    attrs, blocks = store.facts["attrs"], store.blocks()
-    if "r200" not in attrs:
+@dataclass(frozen=True)
+class Galaxy:
+    """A galaxy's part of the graph. `key` holds whatever decides its training samples."""
+
+    name: str
+    store: Store
+    key: Facts
+    regions: Step
+    ensemble: Ensemble
+    scores: Scores
+    results: Job
+
+    @property
+    def has_truth(self) -> bool:
+        return bool(self.store.facts["labelled"])
+
+    @property
+    def seals(self) -> list[Job]:
+        return [plan.seal for plan in (self.scores.ensemble, *self.scores.seeds)]
+
+
+def check_store(store: Store, settings: RunSettings) -> None:
+    if "r200" not in store.facts["attrs"]:
         raise GannError(
             f"{store.label} is a catalogue, with no halo or satellites; use `gann accreted train`"
         )
     require(store, settings.features, "choose other --features")
-    aperture = store.facts["settings"]["aperture"]
-    if aperture < settings.disc_radius:
+    if (aperture := store.facts["settings"]["aperture"]) < settings.disc_radius:
         raise GannError(
             f"{store.label} ends at {aperture:g} R200, inside the disc; ingest it with a larger --aperture"
         )
-    inputs = {"input stars": store.digest, "r200": attrs["r200"]}
 
+
+def plan_galaxy(run: Output, name: str, store: Store, settings: RunSettings) -> Galaxy:
+    attrs, blocks, features = store.facts["attrs"], store.blocks(), settings.features
+    inputs = {"input stars": store.digest, "r200": attrs["r200"]}
     profiles = [Step(partial(_profile, block)) for block in blocks if settings.bulge_radius is None]
     fitted = Job(
         partial(_fit_bulge, settings.bulge_radius),
@@ -52,13 +76,13 @@ def plan_galaxy(run: Output, name: str, store: Store, settings: RunSettings) -> 
         derived=True,
     )
     regions = Step(partial(_regions, settings, attrs), [fitted])
-    identity, pools = (
-        Identity.of(store, settings.features),
-        Pools(pool_names(settings), *_ADVICE, are_tables=False),
-    )
+
+    identity, pools = Identity.of(store, features), Pools(pool_names(settings), *_ADVICE, are_tables=False)
     draws = [Step(partial(_draw, block, identity, settings, len(pools.names)), [regions]) for block in blocks]
-    draw, key = reduce_steps(Draw.merge, draws), inputs | settings.only(RegionSettings)
-    ensemble = plan_ensemble(run, f"models/{name}/", settings, settings.features, key, draw, pools, [store])
+    draw = reduce_steps(Draw.merge, draws)
+    key = inputs | settings.only(RegionSettings) | settings.only(DrawSettings)
+    disc = Population.of([store], store.digest, features, settings.seed, Step(Regions.evaluation, [regions]))
+    ensemble = plan_ensemble(run, f"models/{name}/", settings, features, key, draw, pools, [store], disc)
     scores = plan_scores(
         store,
         ensemble,
@@ -67,9 +91,11 @@ def plan_galaxy(run: Output, name: str, store: Store, settings: RunSettings) -> 
         regions,
         settings.only(RegionSettings),
     )
-    about = Step(partial(_about, settings, aperture), [regions])
-    results = plan_results(run, f"results/{name}", name, store, ensemble, scores, about)
-    return results, [plan.seal for plan in (scores.ensemble, *scores.seeds)]
+    about = Step(partial(_about, settings, store.facts["settings"]["aperture"]), [regions])
+    wanted = settings.method == "calibrated" and store.facts["labelled"]
+    limit = plan_limit(run, name, settings, key, disc.thinned) if wanted else None
+    results = plan_results(run, f"results/{name}", name, store, ensemble, scores, about, limit)
+    return Galaxy(name, store, key, regions, ensemble, scores, results)
 
 
 def _profile(block: Block) -> np.ndarray:
@@ -107,4 +133,4 @@ def _about(settings: RunSettings, aperture: float, regions: Regions) -> Facts:
         "outer_radius": settings.disc_radius * regions.r200,
         "height": settings.evaluation_height,
     }
-    return {"region": region, "settings": settings.model_dump(mode="json"), "notes": notes}
+    return {"region": region, "settings": settings.recorded(), "notes": notes}

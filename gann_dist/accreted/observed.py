@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from gann_dist.accreted.calibration.plan import Population
 from gann_dist.accreted.ensemble import Ensemble, Model, plan_ensemble
 from gann_dist.accreted.identity import Identity
 from gann_dist.accreted.inputs import require
@@ -13,11 +14,11 @@ from gann_dist.accreted.samples import Pools, draw_block
 from gann_dist.accreted.settings import PAPER_FEATURES, SelectionSettings, TrainSettings
 from gann_dist.errors import GannError
 from gann_dist.runtime.blocks import Block, Columns
-from gann_dist.runtime.jobs import Job, Step, reduce_steps
+from gann_dist.runtime.jobs import Job, Step, given, reduce_steps
 from gann_dist.runtime.output import Output
 from gann_dist.runtime.receipts import Files, Receipt
 from gann_dist.runtime.store import Store
-from gann_dist.stars.conditions import Condition
+from gann_dist.stars.conditions import Condition, select, variables_of
 from gann_dist.stars.draws import Draw, take
 from gann_dist.stars.schema import TRUTH
 
@@ -40,12 +41,18 @@ def conditions_for(selections: tuple[str, ...], table: str, tables: list[str]) -
     return conditions
 
 
-def variables_of(conditions: list[Condition]) -> list[str]:
-    return list(dict.fromkeys(each.name for condition in conditions for each in condition.comparisons))
+def check_selections(store: Store, conditions: list[Condition], remedy: str) -> None:
+    require(store, variables_of(conditions), remedy, numeric=False)
+    for condition in conditions:
+        condition.check(store.layout.variables)
 
 
 def plan_training(
-    output: Output, stores: list[Store], selections: list[list[Condition]], settings: TrainSettings
+    output: Output,
+    stores: list[Store],
+    disc_digest: str,
+    selections: list[list[Condition]],
+    settings: TrainSettings,
 ) -> Ensemble:
     """The first store is the disc. The others are pools, drawn as evenly as they allow."""
     shared = [name for name in PAPER_FEATURES if all(name in store.layout.variables for store in stores)]
@@ -54,9 +61,7 @@ def plan_training(
     for pool, (store, conditions) in enumerate(zip(stores, selections, strict=True)):
         variables, assign = variables_of(conditions), partial(_assign, conditions, pool)
         require(store, features, "a missing input is never filled in, so choose other --features")
-        require(store, variables, 'to select in one table alone, write "NAME: selection"', numeric=False)
-        for condition in conditions:
-            condition.check(store.layout.variables)
+        check_selections(store, conditions, 'to select in one table alone, write "NAME: selection"')
         task = (Identity.of(store, features), settings, len(stores), variables, assign)
         draws += [Step(partial(draw_block, block, *task)) for block in store.blocks()]
     draw, disc = reduce_steps(Draw.merge, draws), Identity.of(stores[0], features)
@@ -66,9 +71,10 @@ def plan_training(
         "input environment": [store.digest for store in stores[1:]],
     }
     pools = Pools([store.label.rsplit("/", 1)[-1] for store in stores], *_ADVICE, are_tables=True)
-    return plan_ensemble(
-        output, "", settings, features, key, Step(_disc_wins, [draw, members]), pools, stores
-    )
+    where = given([condition.text for condition in selections[0]])
+    population = Population.of(stores, disc_digest, features, settings.seed, where)
+    draw = Step(_disc_wins, [draw, members])
+    return plan_ensemble(output, "", settings, features, key, draw, pools, stores, population)
 
 
 def plan_model_results(output: Output, stem: str, ensemble: Ensemble) -> Job:
@@ -102,7 +108,4 @@ def _disc_wins(draw: Draw, members: list[np.ndarray]) -> Draw:
 
 
 def _assign(conditions: list[Condition], pool: int, stars: Columns) -> np.ndarray:
-    chosen = np.ones(len(stars["id"]), bool)
-    for condition in conditions:
-        chosen &= condition.holds(stars)
-    return np.where(chosen, pool, -1)
+    return np.where(select(conditions, stars), pool, -1)

@@ -7,6 +7,7 @@ import numpy as np
 
 from gann_dist.accreted.settings import RegionSettings
 from gann_dist.runtime.blocks import Columns
+from gann_dist.stars.conditions import Condition
 
 REGION_VARIABLES = ("radius", "height", "subhalo")
 POOL_VARIABLES = (*REGION_VARIABLES, "circularity")
@@ -34,7 +35,7 @@ class Regions:
         settings, radius = self.settings, stars["radius"]
         pool = np.where((radius > settings.halo_radius) & (radius < self.r200), 1, -1).astype(np.int8)
         pool[
-            self._in_disc(stars, settings.disc_height) & (stars["circularity"] > settings.disc_circularity)
+            self._disc(settings.disc_height).holds(stars) & (stars["circularity"] > settings.disc_circularity)
         ] = 0
         satellite = np.flatnonzero(stars["subhalo"] > 0)
         mass_bin = np.searchsorted(sorted(settings.satellite_masses), self.satellite_masses)
@@ -42,12 +43,13 @@ class Regions:
         pool[satellite] = np.where(radius[satellite] < self.r200, 2 + mass_bin[member], -1)
         return pool
 
-    def evaluated(self, stars: Columns) -> np.ndarray:
-        """The disc at any circularity, in which the network is judged."""
-        return self._in_disc(stars, self.settings.evaluation_height)
+    def evaluation(self) -> list[str]:
+        """The disc at any circularity, in which the network is judged, as a selection."""
+        return [self._disc(self.settings.evaluation_height).text]
 
-    def _in_disc(self, stars: Columns, height: float) -> np.ndarray:
-        between = (stars["radius"] > self.bulge_radius) & (
-            stars["radius"] < self.settings.disc_radius * self.r200
-        )
-        return between & (np.abs(stars["height"]) < height) & (stars["subhalo"] <= 0)
+    def evaluated(self, stars: Columns) -> np.ndarray:
+        return self._disc(self.settings.evaluation_height).holds(stars)
+
+    def _disc(self, height: float) -> Condition:
+        between = f"radius > {self.bulge_radius} and radius < {self.settings.disc_radius * self.r200}"
+        return Condition.parse(f"{between} and abs(height) < {height} and subhalo <= 0")

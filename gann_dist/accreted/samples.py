@@ -60,15 +60,10 @@ def write_sample(
     name: str, pools: Pools, features: Sequence[str], files: Files, draw: Draw
 ) -> dict[str, Any]:
     _check_pools(draw, pools, features)
-    stars, repeats = _without_repeats(draw.stars, len(pools.names))
-    available = np.bincount(stars["pool"], minlength=len(pools.names))
-    size = int(min(draw.most, available[0], available[1:].sum()))
-    if size < FEWEST_STARS:
+    stars, repeats = without_repeats(draw.stars, len(pools.names))
+    sample, drawn = balance(stars, len(pools.names), draw.most)
+    if drawn[0] < FEWEST_STARS:
         raise GannError(f"the environment's stars are the disc's own; {pools.environment_advice}")
-    drawn = np.array([size, *even_shares(available[1:], size)])
-    place = np.arange(len(stars["pool"])) - (np.cumsum(available) - available)[stars["pool"]]
-    sample = take(stars, np.flatnonzero(place < drawn[stars["pool"]]))
-    del sample["priority"]
     files.write_arrays(name, sample)
     counts = {"selected": draw.sums["selected"], "usable": draw.sums["usable"] - repeats, "drawn": drawn}
     return {
@@ -82,7 +77,18 @@ def write_sample(
     }
 
 
-def _without_repeats(stars: Columns, pools: int) -> tuple[Columns, np.ndarray]:
+def balance(stars: Columns, pools: int, most: int) -> tuple[Columns, np.ndarray]:
+    """Equal classes from a draw's stars, and how many each pool gives."""
+    available = np.bincount(stars["pool"], minlength=pools)
+    size = int(min(most, available[0], available[1:].sum()))
+    drawn = np.array([size, *even_shares(available[1:], size)])
+    place = np.arange(len(stars["pool"])) - (np.cumsum(available) - available)[stars["pool"]]
+    sample = take(stars, np.flatnonzero(place < drawn[stars["pool"]]))
+    del sample["priority"]
+    return sample, drawn
+
+
+def without_repeats(stars: Columns, pools: int) -> tuple[Columns, np.ndarray]:
     """A star in several tables counts in the first alone, and the disc comes first."""
     repeated = np.zeros(len(stars["pool"]), bool)
     for marks in stars["_marks"].T:

@@ -1,15 +1,27 @@
 """Settings of `gann accreted`. The defaults are those of Tronrud et al. 2022."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from gann_dist.models.settings import NetworkSettings
-from gann_dist.settings import Repeated, Settings
+from gann_dist.settings import PathText, Repeated, Settings
 from gann_dist.stars.schema import TRUTH
 from gann_dist.stars.settings import CatalogueSettings
 
 PAPER_FEATURES = ("hydrogen", "fe_h", "age", "alpha_fe")
+Experiment = Literal[
+    "ablation",
+    "fixed-fraction",
+    "training-sets",
+    "sources",
+    "mass-ratio",
+    "ges",
+    "cross",
+    "pooled",
+    "architectures",
+]
+EXPERIMENTS: tuple[str, ...] = get_args(Experiment)
 
 
 def _split(names: Any) -> Any:
@@ -34,10 +46,23 @@ class DrawSettings(Settings):
 
 
 class EnsembleSettings(DrawSettings, NetworkSettings):
-    method: Literal["paper"] = Field("paper", description="How stars are scored.")
+    method: Literal["calibrated", "paper"] = Field(
+        "calibrated", description="The paper's score alone, or also probabilities and the accreted fraction."
+    )
     seeds: int = Field(
         3, ge=1, le=1000, description="Networks to train on each sample. More extend a finished one."
     )
+    noise_from: PathText | None = Field(
+        None,
+        description="A survey's table or store: give simulated stars its errors, and use its inputs alone.",
+    )
+    noise: dict[str, Annotated[float, Field(ge=0)]] = Field(
+        {}, description="Give an input of simulated stars this error, as fe_h=0.1.", examples=["INPUT=SIZE"]
+    )
+
+    def recorded(self) -> dict[str, Any]:
+        """A galaxy's results do not depend on which experiments follow."""
+        return self.model_dump(mode="json", exclude={"experiment", "experiment_stars"})
 
 
 class BulgeSettings(Settings):
@@ -59,6 +84,12 @@ class RegionSettings(BulgeSettings):
 
 class RunSettings(RegionSettings, EnsembleSettings):
     features: Features = Field(PAPER_FEATURES, description="The network's inputs, separated by commas.")
+    experiment: Annotated[tuple[Literal[Experiment, "all"], ...], Repeated] = Field(
+        (), description="One of the paper's experiments. Repeat for more."
+    )
+    experiment_stars: int = Field(
+        100_000, ge=1000, le=5_000_000, description="Most stars of a disc that experiments test networks on."
+    )
 
 
 class SelectionSettings(Settings):
@@ -77,3 +108,9 @@ class TrainSettings(CatalogueSettings, SelectionSettings, EnsembleSettings):
 
 class PredictSettings(CatalogueSettings):
     galaxy: str | None = Field(None, description="Which of a run's galaxies lends its networks.")
+    scale: Literal["check", "match", "same"] = Field(
+        "check",
+        description="A simulation's networks on observed stars: check that the abundance scales agree, match "
+        "the stars' to the training disc's, or take them as the same.",
+    )
+    disc_where: Selections = Field((), description="The disc stars by which --scale compares. Default: all.")

@@ -16,6 +16,7 @@ Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 _LEADING = (
     "method",
     "seeds",
+    "experiment",
     "features",
     "bulge_radius",
     "disc_where",
@@ -67,7 +68,7 @@ def _option(name: str, field: FieldInfo) -> Decorator:
     if get_origin(kind) is dict:
         pairs: dict[str, Any] = {
             "multiple": True,
-            "metavar": "VARIABLE=COLUMN",
+            "metavar": (field.examples or ["VARIABLE=COLUMN"])[0],
             "callback": _pairs,
             "help": field.description,
         }
@@ -76,7 +77,9 @@ def _option(name: str, field: FieldInfo) -> Decorator:
         return click.option(flag, type=click.Choice(get_args(kind)), **shown)
     if get_origin(kind) is tuple:
         repeats = Ellipsis in get_args(kind)
-        return click.option(flag, type=str if repeats else get_args(kind), multiple=repeats, **shown)
+        choices = get_args(get_args(kind)[0])
+        each = click.Choice(choices) if choices else str
+        return click.option(flag, type=each if repeats else get_args(kind), multiple=repeats, **shown)
     return click.option(flag, type=kind, **shown)
 
 
@@ -86,8 +89,8 @@ def _bare(kind: Any) -> Any:
     return kind
 
 
-def _pairs(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+def _pairs(context: click.Context, option: click.Option, values: tuple[str, ...]) -> dict[str, str]:
     pairs = [[part.strip() for part in value.split("=", 1)] for value in values]
     if any(len(pair) < 2 for pair in pairs) or len({pair[0] for pair in pairs}) < len(pairs):
-        raise click.BadParameter("name each variable once, as fe_h=FEH_MINE")
+        raise click.BadParameter(f"name each one once, as {option.metavar}")
     return dict(pairs)

@@ -6,11 +6,11 @@ from gann_dist.models.descent import Fit, Schedule, Weights, descend, hidden_wid
 from gann_dist.models.settings import NetworkSettings
 
 _FEWEST_EPOCHS, _MOST_EPOCHS = 5, 25
-_SAMPLES_TO_CONVERGE = 360_000
+_SAMPLES_TO_CONVERGE, _MOST_SAMPLES = 360_000, 1_000_000
 
 
 def fit(inputs: np.ndarray, labels: np.ndarray, settings: NetworkSettings, rng: np.random.Generator) -> Fit:
-    """Fit `inputs` (stars, features) to labels of 0 and 1."""
+    """Fit `inputs` (stars, features) to labels from 0 to 1."""
     from gann_dist.models.engine import borrow, classifier
 
     order = rng.permutation(len(inputs))
@@ -39,4 +39,5 @@ def _schedule(rows: int, settings: NetworkSettings) -> Schedule:
     """Large batches use a core well, but a small training set needs small ones to get enough steps."""
     batch = settings.batch_size or (256 if rows >= 16_000 else 64 if rows >= 1000 else 32)
     epochs = int(np.clip(round(_SAMPLES_TO_CONVERGE / rows), _FEWEST_EPOCHS, _MOST_EPOCHS))
+    epochs = min(epochs, -(-_MOST_SAMPLES // rows))  # many galaxies' stars together need few passes
     return Schedule(settings.epochs or epochs, batch, settings.learning_rate or 0.001 * (batch / 32) ** 0.5)

@@ -22,7 +22,7 @@ class NetworkSettings(Settings):
     epochs: int | None = Field(
         None,
         ge=1,
-        description="Passes over the training set. Default: 5 for 80,000 stars, up to 25 for fewer.",
+        description="Passes over the stars. Default: 5 for 80,000 stars, from 25 for few to 1 for a million.",
     )
     batch_size: int | None = Field(
         None,

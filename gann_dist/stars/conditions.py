@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -85,3 +85,15 @@ class Condition:
             for all_of in self.alternatives
         ]
         return np.any(met, axis=0)
+
+
+def variables_of(conditions: Sequence[Condition]) -> list[str]:
+    return list(dict.fromkeys(each.name for condition in conditions for each in condition.comparisons))
+
+
+def select(conditions: Sequence[Condition], stars: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Which stars pass every condition. `stars` has `id` and the conditions' variables."""
+    chosen = np.ones(len(stars["id"]), bool)
+    for condition in conditions:
+        chosen &= condition.holds(stars)
+    return chosen

@@ -55,6 +55,13 @@ class Draw:
     sums: Columns
     most: int
 
+    @classmethod
+    def of(cls, stars: Columns, pool: np.ndarray, most: int, *, sums: Columns | None = None) -> "Draw":
+        """One block's part of a draw for testing or showing, which is the same for every `--seed`."""
+        priority = mix(stars["id"], 1)
+        rows = lowest(pool, priority, most)
+        return cls(take(stars | {"pool": pool, "priority": priority}, rows), sums or {}, most)
+
     @staticmethod
     def merge(draws: list["Draw"]) -> "Draw":
         shared = [name for name in draws[0].stars if all(name in draw.stars for draw in draws)]

@@ -1,25 +1,39 @@
 """`gann accreted run`, `train` and `predict`."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from upath import UPath
 
 from gann_dist.accreted.census import plan_results
-from gann_dist.accreted.ensemble import Model
-from gann_dist.accreted.galaxy import plan_galaxy
+from gann_dist.accreted.ensemble import Ensemble, Model, whole_folder
+from gann_dist.accreted.experiments.plan import (
+    SUBJECTS,
+    plan_experiments,
+    plan_test_stars,
+    read_test_stars,
+    test_stars_piece,
+)
+from gann_dist.accreted.experiments.trials import Trained
+from gann_dist.accreted.galaxy import check_store, plan_galaxy
 from gann_dist.accreted.inputs import require
-from gann_dist.accreted.observed import conditions_for, plan_model_results, plan_training, variables_of
+from gann_dist.accreted.noise import plan_survey_errors, survey_features, with_noise
+from gann_dist.accreted.observed import check_selections, conditions_for, plan_model_results, plan_training
+from gann_dist.accreted.scales import crosses_scales, on_training_scale, plan_comparison
 from gann_dist.accreted.scores import SCORE_STORE, plan_scores
-from gann_dist.accreted.settings import PredictSettings, RunSettings, TrainSettings
+from gann_dist.accreted.settings import PAPER_FEATURES, PredictSettings, RunSettings, TrainSettings
+from gann_dist.accreted.zero_points import plan_zero_points
 from gann_dist.errors import GannError
 from gann_dist.runtime.cluster import Cluster
 from gann_dist.runtime.files import PathLike, Paths, locate, locate_all, public
 from gann_dist.runtime.jobs import Job, Step, digest, given, scatter
 from gann_dist.runtime.output import Output
 from gann_dist.runtime.settings import split_options
-from gann_dist.runtime.store import Store
+from gann_dist.runtime.store import Facts, Store
 from gann_dist.runtime.tables.formats import is_table
+from gann_dist.stars.conditions import Condition, variables_of
 from gann_dist.stars.settings import CatalogueSettings
 from gann_dist.workflows.outcome import Outcome, writing
 from gann_dist.workflows.prediction import write_prediction
@@ -32,8 +46,8 @@ RUN, MODEL, PREDICTION = "GANN run", "GANN model", "GANN prediction"
 def run_accreted(stores: Paths, out: PathLike, *, overwrite: bool = False, **options: Any) -> Outcome:
     """Find the accreted disc stars of simulated galaxies, each with networks trained on its own environment.
 
-    `options` are those of `gann accreted run`, such as `seeds=5`, `bulge_radius=1.2` or `workers=4`.
-    Repeating the call resumes it, and more stores or seeds extend the run.
+    `options` are those of `gann accreted run`, such as `seeds=5`, `experiment="all"` or `workers=4`.
+    Repeating the call resumes it, and more stores, seeds or experiments extend the run.
     """
     settings, where = split_options(RunSettings, options)
     run = Output.reserve(locate(out), RUN)
@@ -45,14 +59,23 @@ def run_accreted(stores: Paths, out: PathLike, *, overwrite: bool = False, **opt
                 f"{public(path)} and {galaxies[name].label} would both be called {name}; rename one"
             )
         galaxies[name] = open_star_store(path)
+    for store in galaxies.values():
+        check_store(store, settings)
     with writing(run, where, overwrite) as cluster:
-        subjects, seals = _earlier_galaxies(run, galaxies), []
-        for name, store in galaxies.items():
-            results, score_seals = plan_galaxy(run, name, store, settings)
-            subjects[name] = subject(results)
-            seals += score_seals
-        report = plan_report(run, subjects, seals)
-        scatter(cluster, run, [report], "Training and scoring")
+        earlier = _earlier_galaxies(run, galaxies)
+        seen, features = _as_surveyed(cluster, run, list(galaxies.values()), settings, CatalogueSettings())
+        settings = settings.model_copy(update={"features": features or settings.features})
+        planned = [plan_galaxy(run, *each, settings) for each in zip(galaxies, seen, strict=True)]
+        kept = [plan_test_stars(run, galaxy, settings) for galaxy in planned]
+        trained = [
+            _trained(galaxy.name, galaxy.ensemble, galaxy.results, galaxy.results.key, stars, stars.key)
+            for galaxy, stars in zip(planned, kept, strict=True)
+        ]
+        experiments = plan_experiments(run, settings, planned, [*trained, *earlier])
+        subjects = {each.name: (each.results, each.digest) for each in (*trained, *earlier)}
+        subjects |= {name: subject(results) for name, results in experiments.items()}
+        seals = [seal for galaxy in planned for seal in galaxy.seals]
+        scatter(cluster, run, [plan_report(run, subjects, [*seals, *kept])], "Training and scoring")
     return summarise(run)
 
 
@@ -70,19 +93,22 @@ def train_accreted(
     names = [path.name for path in paths]
     selections = [conditions_for(settings.disc_where, names[0], names[:1])]
     selections += [conditions_for(settings.environment_where, name, names[1:]) for name in names[1:]]
-    for path in paths:
-        identify_stars(path)
-    readings = _own_columns(paths, settings)
+    digests = [identify_stars(path) for path in paths]
+    readings = _own_columns(
+        [*paths, *([locate(settings.noise_from)] if settings.noise_from else [])], settings
+    )
     with writing(model, where, overwrite) as cluster:
         stores = [
             as_store(
                 cluster, path, model, reading, [*(settings.features or ()), *variables_of(conditions)], False
             )
-            for path, reading, conditions in zip(paths, readings, selections, strict=True)
+            for path, reading, conditions in zip(paths, readings[: len(paths)], selections, strict=True)
         ]
-        results = plan_model_results(
-            model, results_stem(model), plan_training(model, stores, selections, settings)
-        )
+        seen, features = _as_surveyed(cluster, model, stores, settings, readings[-1])
+        settings = settings.model_copy(update={"features": features or settings.features})
+        disc_digest = digests[0] if seen[0] is stores[0] else seen[0].digest
+        ensemble = plan_training(model, seen, disc_digest, selections, settings)
+        results = plan_model_results(model, results_stem(model), ensemble)
         scatter(cluster, model, [plan_report(model, {SOLE: subject(results)})], "Training")
     return summarise(model)
 
@@ -95,29 +121,79 @@ def predict_accreted(
     `out` ends in .fits, .parquet, .csv, .ecsv or .zarr. `options` are those of `gann accreted predict`.
     """
     settings, where = split_options(PredictSettings, options)
-    path, ensemble = locate(stars), _open_model(locate(model), settings.galaxy).as_ensemble()
+    path, trained = locate(stars), _open_model(locate(model), settings.galaxy)
+    identity, description = identify_stars(path), trained.description()
+    ensemble, disc = (
+        trained.as_ensemble(identity),
+        conditions_for(settings.disc_where, path.name, [path.name]),
+    )
+    population = (
+        [Condition.parse(text) for text in description["calibration"]["where"]] if ensemble.calibrated else []
+    )
 
     def plan(cluster: Cluster, output: Output, rows: Output) -> tuple[Job, Job]:
-        store = as_store(cluster, path, output, settings, ensemble.features, keep_rows=True)
+        wanted = [*ensemble.features, *variables_of([*disc, *population])]
+        store = as_store(cluster, path, output, settings, wanted, keep_rows=True)
         require(
             store,
             ensemble.features,
             "the networks need it: name its column with --column, or train without it",
         )
+        check_selections(store, [*disc, *population], "name its column with --column")
+        foreign = settings.scale != "same" and crosses_scales(description, store)
+        if foreign or settings.scale == "match":
+            compared = plan_comparison(output, trained, store, disc, match=settings.scale == "match")
+            scales = scatter(cluster, output, [compared], "Comparing abundance scales")[compared].facts
+            store = on_training_scale(store, scales) if settings.scale == "match" else store
         work = output.path / output.annex
         scores = plan_scores(
-            store, ensemble, rows, lambda seed: Output(work / f"seed-{seed}.zarr", SCORE_STORE)
+            store,
+            ensemble,
+            rows,
+            lambda seed: Output(work / f"seed-{seed}.zarr", SCORE_STORE),
+            familiar_only=foreign,
         )
-        about = given({"notes": [], "settings": settings.model_dump(mode="json")})
-        return scores.ensemble.seal, plan_results(
-            output, results_stem(output), path.name, store, ensemble, scores, about
-        )
+        facts = {"notes": [], "settings": settings.model_dump(mode="json"), "familiar_only": foreign}
+        about = Step(partial(_with_zero_points, facts), [plan_zero_points(store, ensemble, scores)])
+        results = plan_results(output, results_stem(output), path.name, store, ensemble, scores, about)
+        return scores.ensemble.seal, results
 
-    key = settings.only(CatalogueSettings) | {
+    key = settings.model_dump(mode="json", exclude={"galaxy"}) | {
         "input model": ensemble.digests,
-        "input stars": identify_stars(path),
+        "input stars": identity,
     }
     return write_prediction(locate(out), (PREDICTION, SCORE_STORE), key, where, overwrite, plan)
+
+
+def _with_zero_points(facts: Facts, zero_points: list[Facts]) -> Facts:
+    return facts | {"zero_points": zero_points}
+
+
+def _as_surveyed(
+    cluster: Cluster,
+    output: Output,
+    stores: list[Store],
+    settings: RunSettings | TrainSettings,
+    reading: CatalogueSettings,
+) -> tuple[list[Store], tuple[str, ...] | None]:
+    """The stores with any noise that was asked for, and the inputs that the survey or the user chose."""
+    features, measured = settings.features if "features" in settings.model_fields_set else None, {}
+    if not (settings.noise_from or settings.noise):
+        return stores, features
+    if all(store.facts["attrs"]["origin"] == "catalogue" for store in stores):
+        raise GannError("observed stars have noise of their own; leave out --noise and --noise-from")
+    if settings.noise_from:
+        identify_stars(path := locate(settings.noise_from))
+        survey = as_store(cluster, path, output, reading, features or (), keep_rows=False)
+        features = features or survey_features(survey)
+    if idle := [name for name in settings.noise if name not in (features or PAPER_FEATURES)]:
+        raise GannError(
+            f"--noise names {idle[0]}, which is not among the inputs {', '.join(features or PAPER_FEATURES)}"
+        )
+    if settings.noise_from and features:
+        errors = plan_survey_errors(output, survey, features, settings.noise)
+        measured = scatter(cluster, output, [errors], "Reading the survey's errors")[errors].facts
+    return [with_noise(store, measured, settings.noise, settings.seed) for store in stores], features
 
 
 def _open_model(path: UPath, galaxy: str | None) -> Model:
@@ -127,7 +203,7 @@ def _open_model(path: UPath, galaxy: str | None) -> Model:
         if galaxy:
             raise GannError(f"{public(path)} is a model, which has no galaxies; leave out --galaxy")
         return Model(seal, "")
-    names = list(seal.facts["subjects"])
+    names = [name for name in seal.facts["subjects"] if not name.startswith(SUBJECTS)]
     if galaxy not in names and (galaxy or names[1:]):
         raise GannError(f"{public(path)} has networks for {', '.join(names)}; choose one with --galaxy")
     return Model(seal, f"models/{galaxy or names[0]}/")
@@ -156,16 +232,35 @@ def _own_columns(paths: list[UPath], settings: CatalogueSettings) -> list[Catalo
     ]
 
 
-def _earlier_galaxies(run: Output, now: Iterable[str]) -> dict[str, tuple[Step, str]]:
-    """Galaxies that earlier commands finished stay in the run's tables and report."""
-    earlier = {}
-    for piece, results in run.receipts():
-        if piece.startswith("results/") and (name := piece.removeprefix("results/")) not in now:
-            scores = Output(run.path / "scores" / f"{name}.zarr", SCORE_STORE)
-            begun = scores.receipt("layout")
-            if not (scores.read_seal() and begun and results.key.items() <= begun.key.items()):
-                raise GannError(
-                    f"{public(run.path)} holds {name} unfinished; repeat the command with its store too"
-                )
-            earlier[name] = (given(results), digest(results.key))
+def _trained(
+    name: str, ensemble: Ensemble, results: Step, key: Facts, stars: Step, stars_key: Facts
+) -> Trained:
+    return Trained(name, ensemble, Step(read_test_stars, [stars]), results, digest([key, stars_key]))
+
+
+def _earlier_galaxies(run: Output, now: Iterable[str]) -> list[Trained]:
+    """Galaxies that earlier commands finished stay in the run's tables, experiments and report."""
+    receipts, earlier = dict(run.receipts()), []
+    for piece, results in receipts.items():
+        folder, _, name = piece.partition("/")
+        if folder != "results" or name.startswith(SUBJECTS) or name in now:
+            continue
+        scores, stars = (
+            Output(run.path / "scores" / f"{name}.zarr", SCORE_STORE),
+            receipts.get(test_stars_piece(name)),
+        )
+        begun = scores.receipt("layout")
+        if not (scores.read_seal() and begun and stars and results.key.items() <= begun.key.items()):
+            raise GannError(
+                f"{public(run.path)} holds {name} unfinished; repeat the command with its store too"
+            )
+        pieces = [receipt for each, receipt in receipts.items() if each.startswith(f"models/{name}/")]
+        ensemble = Model(whole_folder(pieces), f"models/{name}/").as_ensemble()
+        # Known by their keys, as they were when planned, so that nothing built on them is done again.
+        paper = replace(ensemble.paper, digests=results.key["networks"][: len(ensemble.paper.fits)])
+        earlier.append(
+            _trained(
+                name, replace(ensemble, paper=paper), given(results), results.key, given(stars), stars.key
+            )
+        )
     return earlier

@@ -143,7 +143,7 @@ def _publish(
             with files.create(_within(output.annex, f"{table}.csv")) as draft, draft.open("wb") as file:
                 write_csv(file, rows)
     record = {
-        "settings": {each["name"]: each["settings"] for each in everything},
+        "settings": {each["name"]: each["settings"] for each in everything if "settings" in each},
         "provenance": environment(),
     }
     files.write(_within(output.annex, "settings.json"), json.dumps(record, indent=1).encode())

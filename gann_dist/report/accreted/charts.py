@@ -1,4 +1,4 @@
-"""Figures of one panel: scores, precision against recall, flag rate, losses, and one variable alone."""
+"""Figures of one panel: scores, reliability, precision against recall, flag rate, losses, one variable."""
 
 from itertools import cycle
 
@@ -7,30 +7,64 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from gann_dist.accreted.metrics import DECISION, NEGATIVE, bin_scores, precision_recall
-from gann_dist.report.accreted.answer import Facts
-from gann_dist.report.accreted.wording import RIVALS, axis_label, has_truth, power_of_ten
+from gann_dist.report.accreted.answer import Facts, deciding_rows
+from gann_dist.report.accreted.wording import METHODS, axis_label, has_truth, power_of_ten
 from gann_dist.report.planes import span
 from gann_dist.report.population import Arrays, Population
 from gann_dist.report.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, VERMILION, chart, legend, printable
 
 _SCORE_BINS = 40
 _CURVE_POINTS = 300
+_LOOKS = {
+    "calibrated": (VERMILION, "-"),
+    "paper": (INK, "-"),
+    "supervised": (GREEN, (0, (1, 1))),
+    "fe_h": (ORANGE, "--"),
+    "logistic": (BLUE, "-."),
+}
 
 
 def score_distribution(results: Facts, arrays: Arrays) -> Figure:
-    figure, axes = chart("Score", "Stars in bin")
+    return _distribution(results, "Score", arrays["histogram/paper"], [NEGATIVE, DECISION])
+
+
+def probability_distribution(results: Facts, arrays: Arrays) -> Figure:
+    threshold = results["model"]["calibration"]["threshold"]
+    return _distribution(results, "Probability", arrays["histogram/calibrated"], [threshold])
+
+
+def reliability(rows: list[Facts]) -> Figure:
+    figure, axes = chart("Probability given", "Share truly accreted")
+    given, true, stars = (np.array([row[name] for row in rows]) for name in ("probability", "accreted", "n"))
+    axes.plot([0, 1], [0, 1], ":", color=GREY, linewidth=0.8, label="Perfect calibration")
+    axes.vlines(given, *_wilson(true * stars, stars), color=INK, linewidth=0.5)
+    axes.plot(given, true, "o-", color=INK, markersize=3, label="Stars in each tenth", clip_on=False)
+    axes.set(xlim=(0, 1), ylim=(0, 1))
+    legend(axes)
+    return figure
+
+
+def _wilson(part: np.ndarray, whole: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The 68% interval of a share. It keeps a width where none or all of a few stars count."""
+    middle, half = (
+        (part + 0.5) / (whole + 1),
+        np.sqrt(np.maximum(part * (whole - part), 0) / whole + 0.25) / (whole + 1),
+    )
+    return middle - half, middle + half
+
+
+def _distribution(results: Facts, quantity: str, histogram: np.ndarray, thresholds: list[float]) -> Figure:
+    figure, axes = chart(quantity, "Stars in bin")
     edges = np.linspace(0, 1, _SCORE_BINS + 1)
     kinds = [("Truth unknown" if has_truth(results) else "All stars", GREY), ("In situ", BLUE)]
     most = 1.0
-    for fine, (label, colour) in zip(
-        arrays[f"histogram/{results['model']['method']}"], [*kinds, ("Accreted", VERMILION)], strict=True
-    ):
+    for fine, (label, colour) in zip(histogram, [*kinds, ("Accreted", VERMILION)], strict=True):
         if fine.any():
             counts = np.histogram(bin_scores(), edges, weights=fine)[0]
             axes.stairs(counts, edges, color=colour, fill=True, alpha=0.14)
             axes.stairs(counts, edges, color=colour, label=label, linewidth=1.1)
             most = max(most, counts.max())
-    for threshold in (NEGATIVE, DECISION):
+    for threshold in thresholds:
         axes.axvline(threshold, color=INK, linewidth=0.6, linestyle=":")
     powers = range(int(np.log10(2 * most)) + 1)
     axes.set(yscale="log", ylim=(0.6, 2 * most), xlim=(0, 1), xticks=np.linspace(0, 1, 5))
@@ -41,17 +75,16 @@ def score_distribution(results: Facts, arrays: Arrays) -> Figure:
 
 
 def precision_against_recall(results: Facts, arrays: Arrays) -> Figure:
-    figure, axes = chart("Recall", "Precision")
-    model, counts = results["model"], results["counts"]
-    looks = cycle([(INK, "-"), (ORANGE, "--"), (BLUE, "-.")])
-    for name, (colour, dashes) in zip((model["method"], *model["baselines"]), looks, strict=False):
-        precision, recall = precision_recall(arrays[f"histogram/{name}"])
-        shown = np.unique(np.searchsorted(recall, np.linspace(0, 1, _CURVE_POINTS)[1:]))
-        label = "Ensemble" if name == model["method"] else RIVALS.get(name, name)
-        axes.plot(recall[shown], precision[shown], color=colour, linestyle=dashes, label=label)
-        for row in results["metrics"]:
-            if row["method"] == name and row["seed"] in ("ensemble", None) and row["threshold"] == DECISION:
-                axes.plot(row["recall"], row["precision"], "o", color=colour, markersize=4, clip_on=False)
+    rows, counts = deciding_rows(results), results["counts"]
+    figure, axes = chart("Recall", "Precision", len(rows) // 2 + 1)
+    for row in rows:
+        precision, recall = precision_recall(arrays[f"histogram/{row['method']}"])
+        shown = np.setdiff1d(np.searchsorted(recall, np.linspace(0, 1, _CURVE_POINTS)[1:]), [len(recall)])
+        colour, dashes = _LOOKS[row["method"]]
+        axes.plot(
+            recall[shown], precision[shown], color=colour, linestyle=dashes, label=METHODS[row["method"]]
+        )
+        axes.plot(row["recall"], row["precision"], "o", color=colour, markersize=4, clip_on=False)
     chance = counts["accreted"] / (counts["accreted"] + counts["in_situ"])
     axes.axhline(chance, color=GREY, linewidth=0.8, linestyle=":", label="Chance")
     axes.set(xlim=(0, 1), ylim=(0, 1.02))
@@ -65,10 +98,7 @@ def flag_rate(results: Facts, arrays: Arrays) -> Figure:
     counts = arrays["by_radius"][:, :-1].reshape(3, 3, -1)  # truth, verdict, radius
     radius, stars = np.arange(counts.shape[-1]) + 0.5, counts.sum(axis=(0, 1))
     flagged, total = counts[:, 2].sum(axis=0), np.where(stars, stars, np.nan)
-    # Wilson's interval keeps a width where none or all of a few stars are flagged.
-    middle = (flagged + 0.5) / (total + 1)
-    half = np.sqrt(flagged * (total - flagged) / total + 0.25) / (total + 1)
-    axes.vlines(radius, 100 * (middle - half), 100 * (middle + half), color=INK, linewidth=0.5)
+    axes.vlines(radius, *(100 * end for end in _wilson(flagged, total)), color=INK, linewidth=0.5)
     axes.plot(radius, 100 * flagged / total, "o-", color=INK, markersize=2, label=f"Score > {DECISION}")
     if has_truth(results):
         known = counts[1:].sum(axis=(0, 1))

@@ -5,7 +5,7 @@ from functools import partial
 
 from matplotlib.figure import Figure
 
-from gann_dist.report.accreted import charts, populations
+from gann_dist.report.accreted import charts, experiments, populations
 from gann_dist.report.accreted.answer import Facts
 from gann_dist.report.accreted.wording import axis_label
 from gann_dist.report.planes import plane
@@ -20,6 +20,9 @@ def figure_files(results: Facts, arrays: Arrays) -> dict[str, bytes]:
 
 
 def _figures(results: Facts, arrays: Arrays) -> Iterator[tuple[str, Figure]]:
+    if "experiment" in results:
+        yield from experiments.figures(results, arrays)
+        return
     if "counts" in results and results["counts"]["scored"]:
         yield from _of_scores(results, arrays)
         yield from _of_classes(results, arrays)
@@ -30,6 +33,10 @@ def _of_scores(results: Facts, arrays: Arrays) -> Iterator[tuple[str, Figure]]:
     yield "scores", charts.score_distribution(results, arrays)
     if results["counts"]["accreted"]:
         yield "precision-recall", charts.precision_against_recall(results, arrays)
+    if "histogram/calibrated" in arrays:
+        yield "probabilities", charts.probability_distribution(results, arrays)
+        if results["reliability"]:
+            yield "reliability", charts.reliability(results["reliability"])
     if "by_radius" in arrays and arrays["by_radius"][:, :-1].any():
         yield "flag-rate", charts.flag_rate(results, arrays)
 

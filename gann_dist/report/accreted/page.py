@@ -7,12 +7,14 @@ from jinja2 import Environment
 
 from gann_dist.accreted import metrics
 from gann_dist.accreted.census import RADIUS_BINS
-from gann_dist.report.accreted import answer, sheets, wording
+from gann_dist.report.accreted import answer, experiments, sheets, wording
 from gann_dist.report.frame import templates
 from gann_dist.report.subject import Facts, Subject
 
 
 def render_page(kind: str, title: str, subjects: list[Subject], provenance: Facts) -> str:
+    tried = {each.results["experiment"]: each for each in subjects if "experiment" in each.results}
+    subjects = [each for each in subjects if "experiment" not in each.results]
     subjects = sorted(subjects, key=lambda each: _natural_order(each.results["name"]))
     everything = [each.results for each in subjects]
     return (
@@ -22,6 +24,8 @@ def render_page(kind: str, title: str, subjects: list[Subject], provenance: Fact
             kind=kind,
             title=title,
             subjects=subjects,
+            tried=tried,
+            calibrated=any(map(answer.calibration, everything)),
             everything=everything,
             provenance=provenance,
             mocks=[each["name"] for each in everything if each.get("stars", {}).get("origin") == "mock"],
@@ -46,6 +50,7 @@ def _cautions(everything: list[Facts]) -> dict[str, list[str]]:
             notes = answer.cautions(results)
         else:
             notes = [note for stars in results["model"]["stars"] for note in stars["notes"]]
+            notes += filter(None, [answer.uncalibrated(results)])
         for note in notes:
             found.setdefault(note, []).append(results["name"])
     return found
@@ -62,4 +67,7 @@ def _templates() -> Environment:
         has_truth=wording.has_truth,
         answer=answer,
         sheets=sheets,
+        experiments=experiments,
+        calibration_error=metrics.calibration_error,
+        CHECKED_ABOVE=metrics.CHECKED_ABOVE,
     )

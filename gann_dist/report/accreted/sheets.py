@@ -5,9 +5,16 @@ import math
 from gann_dist.accreted.census import CLASSES
 from gann_dist.accreted.metrics import DECISION, THRESHOLDS, ratio
 from gann_dist.accreted.published import TABLE_2, Published
-from gann_dist.report.accreted.answer import Facts, ensemble_row
+from gann_dist.report.accreted.answer import (
+    Facts,
+    calibration,
+    deciding_rows,
+    ensemble_row,
+    ensemble_rows,
+    percent,
+)
 from gann_dist.report.accreted.wording import (
-    RIVALS,
+    METHODS,
     has_truth,
     mean,
     mean_and_scatter,
@@ -15,6 +22,8 @@ from gann_dist.report.accreted.wording import (
 )
 from gann_dist.report.sheet import Sheet
 from gann_dist.report.text import UNDEFINED, as_text, number
+
+_JUDGED_BY = {"calibrated": "probability", "supervised": "probability"}
 
 
 def published(results: Facts) -> Published | None:
@@ -47,6 +56,65 @@ def overview(galaxies: list[Facts]) -> Sheet:
             cells.append(f"{paper.precision[at]:.2f} / {paper.recall[at]:.2f}" if paper else UNDEFINED)
         rows.append(cells)
     return Sheet("overview", header + ["The paper's precision / recall"] * with_paper, rows)
+
+
+def fractions(galaxies: list[Facts]) -> Sheet | None:
+    if not any(map(calibration, galaxies)):
+        return None
+    header = [
+        "Galaxy",
+        "Accreted",
+        "Interval",
+        "Truly accreted",
+        "Flagged",
+        "F1",
+        "F1, the paper's",
+        "F1, supervised",
+    ]
+    rows = []
+    for results in galaxies:
+        cells, found, paper = [UNDEFINED] * 2, calibration(results), ensemble_row(results)
+        if found:
+            cells = _with_interval(found["fraction"][0])
+        own, limit = ((ensemble_rows(results, name) or [{}])[0] for name in ("calibrated", "supervised"))
+        shares = [
+            ratio(results["counts"]["accreted"], paper["n"]),
+            ratio(own.get("flagged", 0), own.get("scored", 0)),
+        ]
+        cells += [number(share, ".1%") for share in shares]
+        rows.append(
+            [
+                results["name"],
+                *cells,
+                *(number(row.get("f1", math.nan), ".2f") for row in (own, paper, limit)),
+            ]
+        )
+    return Sheet("fractions", header, rows)
+
+
+def fraction(found: Facts) -> Sheet:
+    rows = [[f"By {row['weight']}", *_with_interval(row)] for row in found["fraction"]]
+    return Sheet("fraction", ["Accreted fraction", "Estimate", f"{found['level']:.0%} interval"], rows)
+
+
+def _with_interval(row: Facts) -> list[str]:
+    return [percent(row["estimate"]), f"{percent(row['low'])} to {percent(row['high'])}"]
+
+
+def zero_points(results: Facts) -> Sheet | None:
+    rows = [
+        [
+            row["input"],
+            number(row["shift"], "+.2f"),
+            f"{row['flagged_unshifted']:,}",
+            f"{row['flagged']:,}",
+            number(ratio(row["flagged"], row["flagged_unshifted"]) - 1, "+.0%"),
+            f"{row['changed']:,}",
+        ]
+        for row in results.get("zero_points", [])
+    ]
+    header = ["Input", "Shift (dex)", "Flagged before", "Flagged after", "Change", "Verdicts changed"]
+    return Sheet("zero-points", header, rows) if rows else None
 
 
 def metrics(results: Facts) -> Sheet:
@@ -94,13 +162,13 @@ def baselines(results: Facts) -> Sheet:
     }
     columns = columns if truth else {}
     rows = []
-    for row in results["metrics"]:
-        if row["threshold"] == DECISION and row["seed"] in ("ensemble", None):
-            name = RIVALS.get(row["method"], row["method"]) if row["seed"] is None else "Ensemble"
-            rule = _cut(model["baselines"]["fe_h"]) if row["method"] == "fe_h" else f"score > {DECISION}"
-            rows.append([name, rule, f"{row['flagged']:,}", *(number(row[column]) for column in columns)])
+    for row in deciding_rows(results):
+        rule = f"{_JUDGED_BY.get(row['method'], 'score')} > {row['threshold']:g}"
+        rule = _cut(model["baselines"]["fe_h"]) if row["method"] == "fe_h" else rule
+        counts = [f"{row[name]:,}" for name in ("scored", "flagged")]
+        rows.append([METHODS[row["method"]], rule, *counts, *(number(row[column]) for column in columns)])
     return Sheet(
-        "baselines", ["Method", "Flags a star at", "Stars flagged", *columns.values()], rows, 2, (0,)
+        "baselines", ["Method", "Flags a star at", "Stars", "Flagged", *columns.values()], rows, 2, (0,)
     )
 
 
@@ -152,7 +220,9 @@ def store_facts(stars: Facts) -> dict[str, str]:
 
 def _seed_rows(results: Facts, threshold: float) -> list[Facts]:
     return [
-        row for row in results["metrics"] if isinstance(row["seed"], int) and row["threshold"] == threshold
+        row
+        for row in results["metrics"]
+        if row["method"] == "paper" and isinstance(row["seed"], int) and row["threshold"] == threshold
     ]
 
 

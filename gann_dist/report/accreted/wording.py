@@ -9,7 +9,13 @@ from gann_dist.report.accreted.answer import Facts
 from gann_dist.report.text import number
 from gann_dist.stars.schema import VARIABLES
 
-RIVALS = {"fe_h": "[Fe/H] alone", "logistic": "Logistic regression"}
+METHODS = {
+    "calibrated": "Calibrated",
+    "paper": "The paper's score",
+    "supervised": "Supervised limit",
+    "fe_h": "[Fe/H] alone",
+    "logistic": "Logistic regression",
+}
 
 _AXES = {
     "alpha_fe": "[α/Fe] (dex)",

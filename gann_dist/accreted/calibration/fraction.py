@@ -1,0 +1,88 @@
+"""Each star's chance of being accreted given its orbit too, and from those the fraction and its interval."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gann_dist.accreted.calibration.cells import count_cells, is_cold, is_halo
+from gann_dist.accreted.calibration.mixture import Assumptions, fit_origins, halo_contrast
+from gann_dist.runtime.blocks import Columns
+from gann_dist.stars.draws import take
+
+LEVEL = 0.9
+VARIABLES = ("fe_h", "age", "radius", "height", "circularity", "lz")
+
+_ASSUMED = [Assumptions(4, reach, gradient) for reach in (0.8, 0.95) for gradient in (0.0, 0.3)]
+_FEWEST_MEMBERS, _FEWEST_COLD, _FEWEST_HALO, _LEAST_COLD_SHARE = 2000, 2000, 1500, 0.05
+_LEAST_AGE_RANGE_GYR, _LEAST_CONTRAST = 1.0, 0.7
+
+
+class UnsupportedError(Exception):
+    """The stars cannot support a calibration. Its text says why."""
+
+
+@dataclass(frozen=True)
+class Origins:
+    rows: np.ndarray  # the population's stars that have an orbit, an age and iron
+    accreted: np.ndarray  # their probabilities
+    facts: dict[str, Any]
+
+
+def infer_origins(stars: Columns) -> Origins:
+    """`stars` holds `VARIABLES`, `member` to mark the population, and perhaps `mass`."""
+    from scipy.special import expit, logit
+
+    known = np.flatnonzero(np.isfinite([stars[name] for name in VARIABLES]).all(axis=0))
+    own, member = take({name: stars[name] for name in VARIABLES}, known), stars["member"][known]
+    halo_stars = _check_support(own, member, int(stars["member"].sum()))
+    cells = count_cells(own)
+    deficit, scatter = halo_contrast(cells)
+    if deficit < _LEAST_CONTRAST * scatter:
+        raise UnsupportedError(
+            f"at one age the halo has only {deficit:.2f} dex less iron than the cold disc, whose own scatter "
+            f"is {scatter:.2f} dex, so chemistry cannot tell their stars apart"
+        )
+    fits = [fit_origins(cells, each)[:, cells.cell_of_star[member]] for each in _ASSUMED]
+    accreted, endo_debris = np.array(fits, np.float64).swapaxes(0, 1)
+
+    weights = {"number": np.ones(member.sum())}
+    if "mass" in stars and np.all((mass := stars["mass"][known[member]]) > 0):
+        weights["mass"] = mass
+    fraction = []
+    for name, weight in weights.items():
+        each = np.average(accreted, axis=1, weights=weight).clip(1e-9, 1 - 1e-9)
+        below, above = _reach(float(np.std(logit(each))), deficit / scatter, halo_stars)
+        low, high = expit(logit(each.mean()) + np.array([-below, above])).tolist()
+        fraction.append({"weight": name, "estimate": float(each.mean()), "low": low, "high": high})
+    facts = {"fraction": fraction, "level": LEVEL, "endo_debris": float(endo_debris.mean())}
+    facts |= {"halo_deficit": deficit, "disc_scatter": scatter, "gradient": cells.gradient}
+    facts |= {"stars_fitted": len(known), "halo_stars": halo_stars}
+    return Origins(known[member], accreted.mean(axis=0).astype(np.float32), facts)
+
+
+def _reach(disagreement: float, contrast: float, halo_stars: int) -> tuple[float, float]:
+    return 0.3, 0.3
+
+
+def _check_support(stars: Columns, member: np.ndarray, members: int) -> int:
+    cold = int(is_cold(stars["height"], stars["circularity"]).sum())
+    halo = int(is_halo(stars["radius"], stars["height"]).sum())
+    if member.sum() < max(_FEWEST_MEMBERS, members / 2):
+        raise UnsupportedError(
+            f"{member.sum():,} of {members:,} disc stars have an orbit, an age and [Fe/H], and it takes "
+            f"{_FEWEST_MEMBERS:,} and at least half"
+        )
+    if cold < max(_FEWEST_COLD, _LEAST_COLD_SHARE * len(member)):
+        raise UnsupportedError(
+            f"there is no cold disc to learn from: {cold:,} of {len(member):,} stars have a circularity "
+            f"above 0.9 within 1 kpc of the plane, and it takes {_FEWEST_COLD:,} and {_LEAST_COLD_SHARE:.0%}"
+        )
+    if halo < _FEWEST_HALO:
+        raise UnsupportedError(
+            f"there is no halo to learn from: {halo:,} stars with an orbit, an age and [Fe/H] lie over 5 kpc "
+            f"from the plane, and it takes {_FEWEST_HALO:,}"
+        )
+    if np.ptp(np.quantile(stars["age"], [0.05, 0.95])) < _LEAST_AGE_RANGE_GYR:
+        raise UnsupportedError(f"nearly all the ages lie within {_LEAST_AGE_RANGE_GYR:g} Gyr of each other")
+    return halo

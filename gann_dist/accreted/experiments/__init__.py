@@ -1,0 +1,1 @@
+"""The paper's experiments. Each is one function that plans a tidy table."""
