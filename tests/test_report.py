@@ -28,8 +28,10 @@ from gann_dist.report.planes import enclosing_levels
 
 NAME = "a <img src=x> & 5% #1"  # markup, and characters that mean something in a URL
 BLIND = "no-truth"
+ADDED_METHODS = ("calibrated", "supervised")
 TRAINING_FIGURES = {"pools", "losses"}
-SCORE_FIGURES = {"scores", "flag-rate", "chemistry", "orbits", "positions"}
+SCORE_FIGURES = {"scores", "flag-rate", "chemistry", "orbits", "circularity-radius", "circularity-height"}
+TRUTH_FIGURES = {"precision-recall", "reliability"}
 
 
 @pytest.fixture(scope="module")
@@ -45,14 +47,22 @@ def run(client, tmp_path_factory):
 
 
 @pytest.fixture
-def results(run):
+def calibrated(run):
     return json.loads((run / "results" / f"{NAME}.json").read_text())
+
+
+@pytest.fixture
+def results(calibrated):
+    """As the paper's method alone would leave them."""
+    calibrated["metrics"] = [row for row in calibrated["metrics"] if row["method"] not in ADDED_METHODS]
+    calibrated["model"]["calibration"] = None
+    return calibrated
 
 
 @pytest.fixture
 def arrays(run):
     with np.load(run / "results" / f"{NAME}.npz") as stored:
-        return dict(stored)
+        return {name: stored[name] for name in stored if name.split("/")[-1] not in ADDED_METHODS}
 
 
 def page_of(results, kind="run"):
@@ -79,7 +89,9 @@ def keep_classes(results, arrays, *names):
 
 
 def test_every_image_decodes(seen):
-    assert len(seen["images"]) == 2 * len(TRAINING_FIGURES | SCORE_FIGURES) + 1
+    assert len(seen["images"]) == 2 * len(TRAINING_FIGURES | SCORE_FIGURES | {"probabilities"}) + len(
+        TRUTH_FIGURES
+    )
     assert min(seen["images"]) > 600
 
 
@@ -95,7 +107,7 @@ def test_links_lead_to_every_pdf_and_galaxy(run, seen):
     files = {Path(url2pathname(link.path)) for link in links if not link.fragment}
     assert files == set(run.glob("figures/*/*.pdf"))
     assert len(files) == seen["figures"]
-    assert [link.fragment for link in links if link.fragment] == seen["anchors"]
+    assert [link.fragment for link in links if link.fragment] == 2 * seen["anchors"]  # from two tables
     assert seen["folded"] == [True, True]
 
 
@@ -106,12 +118,12 @@ def test_markup_in_a_name_stays_text(seen):
 
 def test_top_says_what_not_to_conclude(seen):
     assert "These galaxies are mocks" in seen["top"]
-    assert "The score is not a probability" in seen["top"]
+    assert "score is not a probability" in seen["top"]
 
 
 def test_numbers_shown_are_those_of_metrics_csv(run, seen):
     with (run / "metrics.csv").open(newline="") as file:
-        stored = [row for row in csv.DictReader(file) if row["galaxy"] == NAME]
+        stored = [row for row in csv.DictReader(file) if (row["galaxy"], row["method"]) == (NAME, "paper")]
     header, *rows = seen["metrics"][0]
     for threshold, together, apart in zip(("0.5", "0.75", "0.9"), rows[::2], rows[1::2], strict=True):
         assert together[0] == threshold
@@ -128,7 +140,8 @@ def test_numbers_shown_are_those_of_metrics_csv(run, seen):
 def test_no_truth_shows_counts_and_no_skill(run, seen):
     assert seen["metrics"][1][0] == ["Score above", "Scored by", "Stars flagged"]
     assert seen["overview"][1][3:] == ["–"] * 4
-    assert {path.stem for path in run.glob(f"figures/{BLIND}/*")} == TRAINING_FIGURES | SCORE_FIGURES
+    figures = {path.stem for path in run.glob(f"figures/{BLIND}/*")}
+    assert figures == TRAINING_FIGURES | SCORE_FIGURES | {"probabilities"}
     page = page_of(json.loads((run / "results" / f"{BLIND}.json").read_text()))
     assert list(table(page, "classes")) == ["Negative", "Undecided", "Positive"]
     assert "true precision" not in words(page)
@@ -179,7 +192,7 @@ def test_no_accreted_star(results, arrays):
 def test_no_scored_star(results, arrays):
     keep_classes(results, arrays)
     page = page_of(results)
-    assert "none was scored" in words(page)
+    assert re.search(r"None of the [\d,]+ stars could be", words(page))
     assert table(page, "metrics") is None
     assert drawn(results, arrays) == TRAINING_FIGURES
 
@@ -201,6 +214,27 @@ def test_stars_with_iron_alone(results, arrays):
     kept = ("fe_h", "score", "pool", "class_stars", "paper", "logistic")
     arrays = {name: values for name, values in arrays.items() if name.split("/")[-1] in kept}
     assert drawn(results, arrays) == {"scores", "precision-recall", "metallicity", "pools-input", "losses"}
+
+
+def test_stars_without_circularity_are_drawn_by_position(results, arrays):
+    del arrays["stars/circularity"]
+    assert drawn(results, arrays) - TRAINING_FIGURES - TRUTH_FIGURES == {
+        "scores",
+        "flag-rate",
+        "chemistry",
+        "positions",
+    }
+
+
+def test_methods_stand_side_by_side(calibrated):
+    page = page_of(calibrated)
+    rows = table(page, "baselines")
+    assert list(rows)[:3] == ["Calibrated", "The paper's score", "Supervised limit"]
+    own = next(
+        row for row in calibrated["metrics"] if (row["method"], row["seed"]) == ("calibrated", "ensemble")
+    )
+    assert rows["Calibrated"][3:5] == [f"{own['precision']:.3f}", f"{own['recall']:.3f}"]
+    assert list(table(page, "fraction")) == ["By number", "By mass"]
 
 
 def test_many_galaxies_are_listed_in_natural_order(results):

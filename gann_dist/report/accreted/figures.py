@@ -49,7 +49,10 @@ def _of_classes(results: Facts, arrays: Arrays) -> Iterator[tuple[str, Figure]]:
         yield "metallicity", charts.distributions(classes, "fe_h")
     if have(classes, "circularity", "energy"):
         yield "orbits", _plane(classes, "circularity", "energy", by_age=True)
-    if have(classes, "cylindrical_radius", "height"):
+    if have(classes, "circularity", "cylindrical_radius", "height"):
+        yield "circularity-radius", _plane(classes, "circularity", "cylindrical_radius")
+        yield "circularity-height", _plane(classes, "circularity", "height")
+    elif have(classes, "cylindrical_radius", "height"):
         yield "positions", _plane(classes, "cylindrical_radius", "height")
 
 
