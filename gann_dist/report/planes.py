@@ -74,17 +74,20 @@ def draw_stars(
 
 
 def colour_bar(axes: Axes, *, by_age: bool = False, by_mass: bool = False) -> None:
-    """A plain image, which costs a fraction of Matplotlib's own colour bar."""
-    colours = _colours(by_age)
-    ramp = colours.cmap(np.arange(colours.cmap.N), bytes=True)[:, None]
-    axes.imshow(ramp, extent=(0, 1, 0, 1), origin="lower", aspect="auto", interpolation="none")
-    ticks = (
+    ticks: dict[float, str] = (
         {0: "0", 4: "4", 8: "8", 12: "12"} if by_age else {1e-4: "0.01", 1e-3: "0.1", 0.01: "1", 0.1: "10"}
     )
+    label = "Median age (Gyr)" if by_age else f"{'Mass' if by_mass else 'Stars'} in cell (%)"
+    draw_scale(axes, _colours(by_age), ticks, label)
+
+
+def draw_scale(axes: Axes, colours: ScalarMappable, ticks: dict[float, str], label: str) -> None:
+    """A plain image, which costs a fraction of Matplotlib's own colour bar."""
+    ramp = colours.cmap(np.arange(colours.cmap.N), bytes=True)[:, None]
+    axes.imshow(ramp, extent=(0, 1, 0, 1), origin="lower", aspect="auto", interpolation="none")
     axes.set_xticks([])
     axes.yaxis.tick_right()
     axes.set_yticks(colours.norm(np.array(list(ticks), float)), list(ticks.values()))
-    label = "Median age (Gyr)" if by_age else f"{'Mass' if by_mass else 'Stars'} in cell (%)"
     axes.text(5.6, 0.5, label, rotation=90, ha="center", va="center", transform=axes.transAxes)
 
 

@@ -2,7 +2,7 @@
 
 import io
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,12 +11,13 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
+from matplotlib.textpath import TextToPath
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
 # Okabe and Ito's colours, which stay apart under every common colour blindness.
 BLUE, VERMILION, GREEN, ORANGE, PURPLE = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7"
-INK, GREY = "#1c1c1c", "#767676"
+SKY, INK, GREY, PALE = "#56b4e9", "#1c1c1c", "#767676", "#c4c4c4"
 
 # Inches. Margins are fixed, since a layout engine would take longer than the drawing.
 COLUMN, PAGE = 3.4, 7.1
@@ -97,10 +98,10 @@ def grid(panels: int, x_label: str, y_label: str) -> tuple[Figure, list[Axes], A
 
 
 def strip(
-    columns: int, rows: int = 1, *, aside: float = _RIGHT, top: float = 0.1
+    columns: int, rows: int = 1, *, aside: float = _RIGHT, top: float = 0.1, most: float = 1.9
 ) -> tuple[Figure, list[Axes]]:
     """Panels that each have scales and labels of their own, row by row, with room `aside` and on `top`."""
-    side = min((PAGE - aside) / columns - _OWN_LEFT, 1.9)
+    side = min((PAGE - aside) / columns - _OWN_LEFT, most)
     across, up = _OWN_LEFT + side, _BOTTOM + side + _GAP
     figure, made = Figure((columns * across + aside, rows * up + top)), []
     for index in range(rows * columns):
@@ -110,6 +111,32 @@ def strip(
         axes.yaxis.set_label_coords(-0.36 / side, 0.5)
         made.append(axes)
     return figure, made
+
+
+def abreast(
+    columns: int,
+    width: float,
+    height: float,
+    *,
+    left: float,
+    bottom: float = _BOTTOM,
+    top: float,
+    aside: float = _RIGHT,
+) -> tuple[Figure, list[Axes]]:
+    """Panels of at most `width` that share their rows, whose names take up the `left`."""
+    gap = 2.5 * _GAP
+    step = min((PAGE - left - aside + gap) / columns, width + gap)
+    figure = Figure((left + columns * step - gap + aside, bottom + height + top))
+    made = [_place(figure, left + column * step, bottom, step - gap, height) for column in range(columns)]
+    for axes in made:
+        axes.xaxis.set_label_coords(0.5, -(bottom - 0.2) / height)
+    return figure, made
+
+
+def room_for(labels: Iterable[str]) -> float:
+    """The inches that the longest takes up as a tick's label."""
+    measure, font = TextToPath().get_text_width_height_descent, FontProperties()
+    return 0.12 + max(float(measure(label, font, ismath=False)[0]) for label in labels) / 72
 
 
 def beside(figure: Figure, axes: Axes) -> Axes:

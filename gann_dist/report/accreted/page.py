@@ -1,6 +1,5 @@
 """The HTML page: one file that needs no network and no scripts. Its prose is in `templates`."""
 
-import re
 from functools import cache
 
 from jinja2 import Environment
@@ -8,6 +7,7 @@ from jinja2 import Environment
 from gann_dist.accreted import metrics
 from gann_dist.accreted.census import RADIUS_BINS
 from gann_dist.report.accreted import answer, experiments, sheets, wording
+from gann_dist.report.accreted.experiments.findings import natural_order
 from gann_dist.report.frame import templates
 from gann_dist.report.subject import Facts, Subject
 
@@ -15,7 +15,7 @@ from gann_dist.report.subject import Facts, Subject
 def render_page(kind: str, title: str, subjects: list[Subject], provenance: Facts) -> str:
     tried = {each.results["experiment"]: each for each in subjects if "experiment" in each.results}
     subjects = [each for each in subjects if "experiment" not in each.results]
-    subjects = sorted(subjects, key=lambda each: _natural_order(each.results["name"]))
+    subjects = sorted(subjects, key=lambda each: natural_order(each.results["name"]))
     everything = [each.results for each in subjects]
     return (
         _templates()
@@ -35,11 +35,6 @@ def render_page(kind: str, title: str, subjects: list[Subject], provenance: Fact
             cautions=_cautions(everything),
         )
     )
-
-
-def _natural_order(name: str) -> list[str | int]:
-    """Puts halo_2 before halo_10."""
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", name))]
 
 
 def _cautions(everything: list[Facts]) -> dict[str, list[str]]:

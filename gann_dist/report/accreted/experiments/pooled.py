@@ -1,0 +1,23 @@
+"""Pooled: networks that learnt from several galaxies."""
+
+from collections.abc import Iterator
+
+from matplotlib.figure import Figure
+
+from gann_dist.report.accreted.experiments.dots import by_galaxy
+from gann_dist.report.accreted.experiments.findings import AVERAGE_PRECISION, Findings, Variant
+from gann_dist.report.accreted.experiments.summaries import comparison
+from gann_dist.report.sheet import Sheet
+
+_VARIANTS = [
+    Variant(name.capitalize(), {"trained_on": name}, usual=name == "this galaxy")
+    for name in ("this galaxy", "all galaxies", "all others")
+]
+
+
+def figures(found: Findings) -> Iterator[tuple[str, Figure]]:
+    yield "pooled", by_galaxy(found, found.present(_VARIANTS), found.measures())
+
+
+def sheets(found: Findings) -> list[Sheet]:
+    return comparison(found, ["Trained on"], found.present(_VARIANTS), found.measures(AVERAGE_PRECISION))
