@@ -6,18 +6,20 @@ from pathlib import Path
 
 import click
 
-from benchmarks import bulk, forest, networks
+from benchmarks import bulk, calibration, forest, networks, study
 
 BENCHMARKS = {
     "scoring": networks.scoring,
     "training": networks.training,
     "forest": forest.forest,
     "bulk": bulk.bulk,
+    "calibration": calibration.calibration,
 }
+ON_REQUEST = {"study": study.study}  # it takes most of an hour
 
 
 @click.command(help=__doc__)
-@click.argument("names", nargs=-1, type=click.Choice(list(BENCHMARKS)))
+@click.argument("names", nargs=-1, type=click.Choice([*BENCHMARKS, *ON_REQUEST]))
 @click.option("--stars", default=1_000_000, show_default=True, help="Stars in the mock galaxy.")
 @click.option(
     "--seeds", default=3, show_default=True, type=click.IntRange(2), help="Networks for each recipe."
@@ -27,7 +29,7 @@ def main(names: tuple[str, ...], **options: int) -> None:
     os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
     for name in names or BENCHMARKS:
         with tempfile.TemporaryDirectory() as folder:
-            BENCHMARKS[name](Path(folder), **options)
+            (BENCHMARKS | ON_REQUEST)[name](Path(folder), **options)
 
 
 if __name__ == "__main__":

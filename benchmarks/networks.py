@@ -64,7 +64,14 @@ def _one_more_seed(store, run: Path, seeds: int, class_size: int) -> float:
     """What each seed adds to a whole run on a warm worker: fit, scores, stores, metrics and scheduling."""
     with local_cluster(1) as cluster, Client(cluster):
         few, _, one, many = (
-            seconds(gann_dist.run_accreted, store, f"{run}{suffix}", seeds=count, class_size=class_size)
+            seconds(
+                gann_dist.run_accreted,
+                store,
+                f"{run}{suffix}",
+                seeds=count,
+                class_size=class_size,
+                method="paper",
+            )
             for suffix, count in (("-cold", 1), ("-warm", 1), ("-one", 1), ("", seeds + 1))
         )
     show("gann: a whole run of one seed, cold and warm", f"{few:.1f} s, {one:.1f} s")

@@ -11,10 +11,10 @@ import numpy as np
 WIDTHS = (64, 256, 64, 32)
 
 
-def network(momentum: float = 0.99):
+def network(momentum: float = 0.99, widths=WIDTHS):
     import keras
 
-    hidden = [keras.layers.Dense(width, "selu", kernel_initializer="lecun_normal") for width in WIDTHS]
+    hidden = [keras.layers.Dense(width, "selu", kernel_initializer="lecun_normal") for width in widths]
     norm = keras.layers.BatchNormalization(momentum=momentum)
     return keras.Sequential([keras.Input((4,)), norm, *hidden, keras.layers.Dense(1, "sigmoid")])
 
@@ -71,6 +71,17 @@ def train(recipe, inputs, labels, disc, seeds: int, folder: Path) -> tuple[list[
         seconds.append(time.perf_counter() - start)
         scores.append(score[:, 0])
     return seconds, scores
+
+
+def step_seconds(widths) -> float:
+    """One step of the author's recipe, once traced."""
+    rng, model = np.random.default_rng(0), network(widths=widths)
+    inputs = rng.normal(size=(1000 * 32, 4)).astype(np.float32)
+    model.compile("adam", "binary_crossentropy")
+    model.fit(inputs[:320], inputs[:320, 0] > 0, batch_size=32, verbose=0)
+    start = time.perf_counter()
+    model.fit(inputs, inputs[:, 0] > 0, batch_size=32, verbose=0)
+    return (time.perf_counter() - start) / 1000
 
 
 def predict_rate(inputs) -> float:

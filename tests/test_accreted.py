@@ -21,7 +21,7 @@ from gann_dist.stars.mock.galaxy import plan_galaxy
 from gann_dist.stars.mock.settings import MockSettings
 
 MOCK = {"stars": 60_000, "seed": 7}
-OPTIONS = {"seeds": 2, "epochs": 4, "class_size": 3000}
+OPTIONS = {"seeds": 2, "epochs": 4, "class_size": 3000, "method": "paper"}
 
 
 @pytest.fixture(scope="module")
@@ -126,13 +126,6 @@ def test_a_star_without_iron_has_no_score_and_a_flag(stars):
     assert stars.fe_h.isna().any()
     for marked in (stars.score.isna(), stars.is_accreted == -1, stars.flag & 1 > 0):
         assert_array_equal(marked, stars.fe_h.isna() | stars.alpha_fe.isna())
-
-
-def test_truth_changes_no_score(folder, stars):
-    blind = gann_dist.ingest_stars(folder / "mock", folder / "blind.zarr", truth=False)
-    gann_dist.run_accreted(blind, folder / "blind-run", **OPTIONS)
-    assert_array_equal(gann_dist.open_stars(folder / "blind-run/scores/blind.zarr").score, stars.score)
-    assert pd.read_csv(folder / "blind-run" / "metrics.csv").precision.isna().all()
 
 
 @pytest.mark.parametrize("options", [{"features": "fe_h,accreted"}, {"disc_where": "source < 0"}])

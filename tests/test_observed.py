@@ -107,6 +107,15 @@ def test_sentinels_and_the_discs_own_stars_are_not_environment(folder):
     assert -2.5 < sample["fe_h"][sample["pool"] == 1].min() < sample["fe_h"][sample["pool"] == 1].max() < -0.7
 
 
+def test_a_table_without_orbits_gets_no_probability_and_is_told_why(folder):
+    model = gann_dist.train_accreted(folder / "disc.csv", folder / "halo.csv", folder / "model", seeds=2)
+    predicted = gann_dist.predict_accreted(model, folder / "disc.csv", folder / "own.csv")
+    assert pd.read_csv(predicted.path).probability.isna().all()
+    for outcome in (model, predicted):
+        assert "disc.csv has no orbits" in str(outcome)
+        assert "disc.csv has no orbits" in outcome.report.read_text()
+
+
 def test_every_row_comes_back_in_order_with_its_flags(folder):
     rows = [("new", -1.5, 0.2), ("=1+1", 0, 0.2), ("gap", -9999, 0.2), ("odd", -4.5, 0.2), ("h5", -1.4, 0.2)]
     pd.DataFrame([*rows, rows[0]], columns=["name", "FE_H", "ALPHA_M"]).to_csv(

@@ -105,7 +105,7 @@ def best_threshold(probability: np.ndarray) -> dict[str, float]:
     true, flagged = np.cumsum(falling), np.arange(1, len(falling) + 1)
     best = int(np.argmax(true / (flagged + true[-1])))
     return {
-        "threshold": float(f"{falling[best]:.3g}"),
+        "threshold": float(f"{0.994 * falling[best]:.3g}"),  # so that rounding leaves that star above it
         "expected_precision": ratio(true[best], flagged[best]),
         "expected_recall": ratio(true[best], true[-1]),
     }

@@ -1,13 +1,14 @@
 """Numbers and settings as the reports write them."""
 
 import math
+import re
 from typing import Any
 
 UNDEFINED = "–"
 
 
 def number(value: float, form: str = ".3f") -> str:
-    return format(value, f"z{form}").replace("-", "−") if math.isfinite(value) else UNDEFINED
+    return format(value, re.sub(r"^\+?", r"\g<0>z", form)).replace("-", "−") if math.isfinite(value) else UNDEFINED
 
 
 def counted(count: int, one: str = "star", many: str = "") -> str:

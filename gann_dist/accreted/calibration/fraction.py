@@ -1,5 +1,6 @@
 """Each star's chance of being accreted given its orbit too, and from those the fraction and its interval."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +14,7 @@ from gann_dist.stars.draws import take
 LEVEL = 0.9
 VARIABLES = ("fe_h", "age", "radius", "height", "circularity", "lz")
 
-_ASSUMED = [Assumptions(4, reach, gradient) for reach in (0.8, 0.95) for gradient in (0.0, 0.3)]
+_ASSUMED = (Assumptions(0.1, 0), Assumptions(0.4, 0), Assumptions(0.3, 30))
 _FEWEST_MEMBERS, _FEWEST_COLD, _FEWEST_HALO, _LEAST_COLD_SHARE = 2000, 2000, 1500, 0.05
 _LEAST_AGE_RANGE_GYR, _LEAST_CONTRAST = 1.0, 0.7
 
@@ -31,8 +32,6 @@ class Origins:
 
 def infer_origins(stars: Columns) -> Origins:
     """`stars` holds `VARIABLES`, `member` to mark the population, and perhaps `mass`."""
-    from scipy.special import expit, logit
-
     known = np.flatnonzero(np.isfinite([stars[name] for name in VARIABLES]).all(axis=0))
     own, member = take({name: stars[name] for name in VARIABLES}, known), stars["member"][known]
     halo_stars = _check_support(own, member, int(stars["member"].sum()))
@@ -44,25 +43,33 @@ def infer_origins(stars: Columns) -> Origins:
             f"is {scatter:.2f} dex, so chemistry cannot tell their stars apart"
         )
     fits = [fit_origins(cells, each)[:, cells.cell_of_star[member]] for each in _ASSUMED]
-    accreted, endo_debris = np.array(fits, np.float64).swapaxes(0, 1)
+    accreted, endo_debris = np.array(fits, np.float64).mean(axis=0)
 
     weights = {"number": np.ones(member.sum())}
     if "mass" in stars and np.all((mass := stars["mass"][known[member]]) > 0):
         weights["mass"] = mass
     fraction = []
     for name, weight in weights.items():
-        each = np.average(accreted, axis=1, weights=weight).clip(1e-9, 1 - 1e-9)
-        below, above = _reach(float(np.std(logit(each))), deficit / scatter, halo_stars)
-        low, high = expit(logit(each.mean()) + np.array([-below, above])).tolist()
-        fraction.append({"weight": name, "estimate": float(each.mean()), "low": low, "high": high})
+        estimate = float(np.average(accreted, weights=weight))
+        low, high = _interval(estimate, deficit / scatter, halo_stars)
+        fraction.append({"weight": name, "estimate": estimate, "low": low, "high": high})
     facts = {"fraction": fraction, "level": LEVEL, "endo_debris": float(endo_debris.mean())}
     facts |= {"halo_deficit": deficit, "disc_scatter": scatter, "gradient": cells.gradient}
     facts |= {"stars_fitted": len(known), "halo_stars": halo_stars}
-    return Origins(known[member], accreted.mean(axis=0).astype(np.float32), facts)
+    return Origins(known[member], accreted.astype(np.float32), facts)
 
 
-def _reach(disagreement: float, contrast: float, halo_stars: int) -> tuple[float, float]:
-    return 0.3, 0.3
+def _interval(estimate: float, contrast: float, halo_stars: int) -> tuple[float, float]:
+    """The error is nearly all systematic, so these widths in log-odds were fitted to the errors on mocks.
+
+    Where the contrast is low, heated stars swell a small fraction, and a massive merger hides in a large one.
+    """
+    from scipy.special import expit, logit
+
+    root = math.sqrt(max(estimate, 1e-6))
+    below = math.hypot(0.15, 0.07 / (root * contrast**2))
+    above = math.hypot(0.15, 1.3 * root / contrast, 24 / math.sqrt(halo_stars))
+    return float(expit(logit(estimate) - below)), float(expit(logit(estimate) + above))
 
 
 def _check_support(stars: Columns, member: np.ndarray, members: int) -> int:

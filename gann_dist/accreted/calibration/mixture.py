@@ -15,22 +15,24 @@ from gann_dist.accreted.calibration.cells import IRON, SHAPE_REACH, SHAPE_STEPS,
 
 IN_SITU, DWARFS, ENDO_DEBRIS = 0, slice(1, -1), -1
 
+_DWARF_COUNT = 4
 _ROUNDS, _SETTLING_ROUNDS = 250, 10
 _OVERSHOOT = 0.8  # each step goes this much further than plain EM's, which nearly halves the rounds
 # The disc outnumbers the halo so far that a slight misfit of its own stars would draw a dwarf onto them.
 _DISC_VOTES_PER_HALO_STAR = 4.0
-_LEAST_OFFSET = 0.4  # of the whole halo's deficit in iron
+_LEAST_OFFSET = 0.4  # no dwarf is nearer the host than this share of the halo's deficit in iron
+_ENDO_DEBRIS_REACH = 0.85  # it is younger than this quantile of the halo's ages
 _MOST_ENDO_DEBRIS = 0.35  # over the debris near the plane, which it could otherwise replace
 _SMALL_DWARFS_WIDTH = 1.6  # the last dwarf stands for many
 
 
 @dataclass(frozen=True)
 class Assumptions:
-    """What the stars themselves hardly tell."""
+    """What the stars themselves hardly settle."""
 
-    dwarfs: int = 4
-    endo_debris_reach: float = 0.8  # it is younger than this quantile of the halo's ages
-    debris_gradient: float = 0.25  # as a share of the disc's
+    debris_gradient: float  # as a share of the disc's
+    # Rounds for which the dwarfs keep the halo's iron. With none, their first disc stars pull them higher.
+    dwarfs_held: int
 
 
 def halo_contrast(cells: Cells) -> tuple[float, float]:
@@ -66,8 +68,9 @@ def fit_origins(cells: Cells, assumed: Assumptions) -> np.ndarray:
         endo_debris = fitted[:, ~halo, ENDO_DEBRIS].sum() / fitted[:, ~halo, DWARFS].sum()
         fitted[..., ENDO_DEBRIS] *= _MOST_ENDO_DEBRIS / max(endo_debris, _MOST_ENDO_DEBRIS)
         stars = np.where(fitted > 1e-8, fitted, 0)  # subnormal numbers are slow
-        dwarfs.refit(by_iron[:, :, 1:], host)
-    accreted = stars[..., DWARFS] @ iron[:, :, DWARFS]
+        if done >= assumed.dwarfs_held:
+            dwarfs.refit(by_iron[:, :, 1:], host)
+    accreted = (stars[..., DWARFS] * _credence(stars, halo, dwarfs.distances(host))) @ iron[:, :, DWARFS]
     endo_debris = stars[..., [ENDO_DEBRIS]] @ iron[:, :, [ENDO_DEBRIS]]
     return (np.array([accreted, endo_debris]) / expected).reshape(2, -1)
 
@@ -82,7 +85,7 @@ class _DwarfIron:
         self._deficit, self._usual_scatter = halo_contrast(cells)
         self._trend = _moments(host)[0]
         self._scatter = np.full(len(host), self._usual_scatter)
-        self._widths = np.r_[np.ones(assumed.dwarfs - 1), _SMALL_DWARFS_WIDTH, 1]
+        self._widths = np.r_[np.ones(_DWARF_COUNT - 1), _SMALL_DWARFS_WIDTH, 1]
 
         # Heated stars are fewest in the halo's outer part, so its iron places the dwarfs at first.
         halo = cells.counts.sum(axis=(0, 3)) * is_halo(cells.radius, cells.height)
@@ -91,7 +94,7 @@ class _DwarfIron:
         )
         excess = self._iron - self._trend[:, None, None]
         weights = (cells.counts * outer[..., None]).sum(axis=2)
-        places = np.linspace(0.45, 0.05, assumed.dwarfs)
+        places = np.linspace(0.45, 0.05, _DWARF_COUNT)
         self._offsets = np.quantile(excess, [*places, places[0]], weights=weights, method="inverted_cdf")
 
     def densities(self) -> np.ndarray:
@@ -100,6 +103,11 @@ class _DwarfIron:
         place = (self._iron[:, None] - mean) * steps + (SHAPE_REACH * SHAPE_STEPS + 0.5)
         density = self._shape.take(place.astype(np.int32), mode="clip")
         return density / density.sum(axis=3, keepdims=True)
+
+    def distances(self, host: np.ndarray) -> np.ndarray:
+        """How far each dwarf lies below the host, in units of their scatter."""
+        deficits = (_moments(host)[0] - self._trend) @ self._halo_ages - self._offsets[:ENDO_DEBRIS]
+        return deficits / (self._scatter @ self._halo_ages)
 
     def refit(self, stars: np.ndarray, host: np.ndarray) -> None:
         """Match moments. A few imagined stars steady the ages that have next to none."""
@@ -117,15 +125,25 @@ class _DwarfIron:
         self._scatter = np.minimum(scatter, host_scatter)
 
 
+def _credence(stars: np.ndarray, halo: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    """From 0 to 1 for each dwarf. One that the halo has no use for can settle on the host's own stars.
+
+    Only a massive dwarf is nearly as rich in iron as the host, and it has many stars, there or in the halo.
+    """
+    in_halo, in_all = stars[:, halo, DWARFS].sum(axis=(0, 1)), stars[..., DWARFS].sum(axis=(0, 1, 2))
+    signs = [distances / 2.2, _normalised(in_halo, 0) / 0.25, in_all / stars.sum() / 0.08]
+    return np.interp(np.max(signs, axis=0), [0.7, 1], [0, 1]).astype(np.float32)
+
+
 def _first_guess(cells: Cells, assumed: Assumptions, halo_ages: np.ndarray) -> np.ndarray:
     """An origin that starts with no stars at some age or orbit never gains any there."""
     stars, radius = cells.counts.sum(axis=3), cells.radius
     old = stars[len(stars) // 3 :].sum(axis=0)
     in_situ = stars * np.where(is_halo(radius, cells.height), 0.1, 0.7)
-    dwarf = halo_ages[:, None, None] * old * 0.3 / assumed.dwarfs
-    late = _normalised(halo_ages * (np.cumsum(halo_ages) - halo_ages / 2 < assumed.endo_debris_reach), 0)
+    dwarf = halo_ages[:, None, None] * old * 0.3 / _DWARF_COUNT
+    late = _normalised(halo_ages * (np.cumsum(halo_ages) - halo_ages / 2 < _ENDO_DEBRIS_REACH), 0)
     inner = (cells.circularity < 0.5) * np.select([radius < 18, radius < 25], [0.2, 0.02])
-    origins = [in_situ, *[dwarf] * assumed.dwarfs, late[:, None, None] * old * inner]
+    origins = [in_situ, *[dwarf] * _DWARF_COUNT, late[:, None, None] * old * inner]
     return np.stack(origins, axis=-1).astype(np.float32)
 
 
