@@ -262,7 +262,7 @@ def test_all_experiments_on_one_galaxy_without_truth(folder):
         "cross": "two galaxies",
         "pooled": "two galaxies",
     }.items():
-        assert f"Experiment {name}: not run.\n  a: It needs {need}" in said
+        assert f"Experiment {name}: not run.\n  a: This experiment needs {need}" in said
         assert not (folder / "alone" / f"{name}.csv").exists()
     assert_array_equal(rows_of(folder, "ablation", run="alone").flagged, rows_of(folder, "ablation").flagged)
     assert_array_equal(rows_of(folder, "ges", run="alone").recall, rows_of(folder, "ges").recall)

@@ -16,6 +16,8 @@ def templates(**names: Any) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    found.filters.update(number=text.number, counted=text.counted, as_text=text.as_text)
+    found.filters.update(
+        number=text.number, counted=text.counted, as_text=text.as_text, shortened=text.shortened
+    )
     found.globals.update(names, dropped=sheet.dropped, mapping=sheet.mapping)
     return found

@@ -8,7 +8,8 @@ UNDEFINED = "–"
 
 
 def number(value: float, form: str = ".3f") -> str:
-    return format(value, re.sub(r"^\+?", r"\g<0>z", form)).replace("-", "−") if math.isfinite(value) else UNDEFINED
+    form = re.sub(r"^\+?", r"\g<0>z", form)  # never -0.00
+    return format(value, form).replace("-", "−") if math.isfinite(value) else UNDEFINED
 
 
 def counted(count: int, one: str = "star", many: str = "") -> str:
@@ -23,3 +24,13 @@ def as_text(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     return "automatic" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def natural_order(name: str) -> list[str | int]:
+    """Puts halo_2 before halo_10."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", name))]
+
+
+def shortened(text: str) -> str:
+    """Long decimals within a text, cut to four figures."""
+    return re.sub(r"\d+\.\d{5,}", lambda found: f"{float(found[0]):.4g}", text)

@@ -220,13 +220,16 @@ def _run_job(
     *needs: Any,
 ) -> Receipt:
     # Dask repeats a finished task when the worker that holds its result dies.
-    if not last and (receipt := output.receipt(name)) and _stands(receipt, key):
-        return receipt
+    before = None if last else output.receipt(name)
+    if before and _stands(before, key):
+        return before
     if last:
         remove(output.receipt_path(name))  # or the new seal would list the old one's files
     output.claim()
     start, files = time.perf_counter(), Files(output.path)
     facts = json.loads(json.dumps(function(files, *needs) or {}))
+    for outdated in before.files.keys() - files.written.keys() if before else ():
+        remove(output.path / outdated)
     receipt = Receipt(output.path, files.written, facts, key)
     output.record(name, receipt, time.perf_counter() - start)
     return receipt

@@ -44,7 +44,10 @@ def write_report(path: PathLike, **options: Any) -> Outcome:
     with open_cluster(ClusterSettings.parse(options)) as cluster:
         cluster.client  # noqa: B018 - connect before anything is given up
         for name in subjects:
+            drawn = output.receipt(_within("figures", name))
             remove(output.receipt_path(_within("figures", name)))
+            for file in drawn.files if drawn else ():
+                remove(output.path / file)
         scatter(cluster, output, [plan_report(output, subjects)], "Drawing the report")
     return summarise(output)
 

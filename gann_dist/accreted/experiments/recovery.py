@@ -26,14 +26,14 @@ _SHOWN_STARS = 20_000
 def fixed_fraction(study: Study, galaxy: Galaxy) -> Step:
     """Table 3: precision follows the accreted fraction, and recall does not."""
     if not galaxy.has_truth:
-        return skipped("It needs truth.")
+        return skipped("This experiment needs truth.")
     return Step(_mixtures, [draw_from(galaxy, _by_truth, "accreted", "seeds")])
 
 
 def sources(study: Study, galaxy: Galaxy) -> Step:
     """Section 4.2 and Figures 5 and 11: which of the galaxies that built the disc are found."""
     if not galaxy.has_truth:
-        return skipped("It needs truth.")
+        return skipped("This experiment needs truth.")
     masses = count_over(galaxy, _mass_by_source, "source", "mass", *POOL_VARIABLES)
     shown = draw_from(galaxy, _accreted_or_flagged, "accreted", "source", "position", "velocity", "energy")
     return Step(partial(_source_table, _peak_masses(galaxy)), [masses, shown])

@@ -11,7 +11,7 @@ from gann_dist.accreted.networks import Examples, Networks, plan_networks
 from gann_dist.runtime.jobs import Step
 from gann_dist.runtime.receipts import Receipt
 
-_ALONE = "It needs two galaxies or more."
+_ALONE = "This experiment needs two galaxies or more."
 
 
 def cross(study: Study) -> dict[str, Step]:
@@ -36,7 +36,9 @@ def pooled(study: Study) -> dict[str, Step]:
         each for each in study.trained.values() if tuple(each.ensemble.features) == study.settings.features
     ]
     tables = {
-        name: skipped(_ALONE if len(study.trained) < 2 else "It needs another galaxy with the same inputs.")
+        name: skipped(
+            _ALONE if len(study.trained) < 2 else "This experiment needs another galaxy with the same inputs."
+        )
         for name in study.trained
     }
     if len(alike) < 2:

@@ -7,9 +7,9 @@ from jinja2 import Environment
 from gann_dist.accreted import metrics
 from gann_dist.accreted.census import RADIUS_BINS
 from gann_dist.report.accreted import answer, experiments, sheets, wording
-from gann_dist.report.accreted.experiments.findings import natural_order
 from gann_dist.report.frame import templates
 from gann_dist.report.subject import Facts, Subject
+from gann_dist.report.text import natural_order
 
 
 def render_page(kind: str, title: str, subjects: list[Subject], provenance: Facts) -> str:

@@ -27,7 +27,7 @@ _AXES = {
     "radius": "r (kpc)",
     "height": "z (kpc)",
 }
-_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def has_truth(results: Facts) -> bool:

@@ -1,12 +1,12 @@
 """An experiment's tidy rows, looked up by galaxy, variant and measure."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
 from gann_dist.accreted.metrics import DECISION, ratio
 from gann_dist.report.population import Arrays
 from gann_dist.report.subject import Facts
+from gann_dist.report.text import natural_order
 
 PRECISION, RECALL, AVERAGE_PRECISION, FLAGGED = "precision", "recall", "average_precision", "flagged"
 TITLES = {
@@ -15,11 +15,6 @@ TITLES = {
     AVERAGE_PRECISION: "Average precision",
     FLAGGED: "Share flagged (no truth)",
 }
-
-
-def natural_order(name: str) -> list[str | int]:
-    """Puts halo_2 before halo_10."""
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", name))]
 
 
 @dataclass(frozen=True)

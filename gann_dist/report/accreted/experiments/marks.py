@@ -134,7 +134,7 @@ def log_scale(axes: Axes, which: Literal["x", "y"], values: np.ndarray, label: s
     low, high = int(np.floor(powers.min() - 0.02)), int(np.ceil(powers.max() + 0.02))
     getattr(axes, f"set_{which}scale")("log", nonpositive="mask")
     axis, shown = getattr(axes, f"{which}axis"), range(low, high + 1, 1 + (high - low) // 7)
-    labels = [power_of_ten(power).replace("-", "⁻") for power in shown]
+    labels = [power_of_ten(power) for power in shown]
     axis.set_ticks([10.0**power for power in shown], labels)
     axis.set_minor_locator(NullLocator())
     axes.set(**{f"{which}lim": (10.0**low, 10.0**high), f"{which}label": label})
