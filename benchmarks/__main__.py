@@ -6,16 +6,17 @@ from pathlib import Path
 
 import click
 
-from benchmarks import bulk, calibration, forest, networks, study
+from benchmarks import bulk, calibration, forest, networks, snapshots, study
 
 BENCHMARKS = {
     "scoring": networks.scoring,
     "training": networks.training,
     "forest": forest.forest,
     "bulk": bulk.bulk,
+    "ingest": snapshots.ingest,
     "calibration": calibration.calibration,
 }
-ON_REQUEST = {"study": study.study}  # it takes most of an hour
+ON_REQUEST = {"study": study.study, "scale": snapshots.scale}  # most of an hour, and 25 GB of disk
 
 
 @click.command(help=__doc__)

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
         train_spectra,
     )
     from gann_dist.workflows.spectra_ingest import ingest_spectra, open_spectra
-    from gann_dist.workflows.stars import ingest_stars, mock_stars, open_stars
+    from gann_dist.workflows.stars import mock_stars, open_stars
+    from gann_dist.workflows.stars_ingest import ingest_stars
 
 __all__ = [
     "ExtraTreesRegressor",
@@ -52,7 +53,8 @@ _HOMES = {
     "workflows.reports": ("write_report",),
     "workflows.spectra": ("cross_validate_spectra", "evaluate_spectra", "predict_spectra", "train_spectra"),
     "workflows.spectra_ingest": ("ingest_spectra", "open_spectra"),
-    "workflows.stars": ("ingest_stars", "mock_stars", "open_stars"),
+    "workflows.stars": ("mock_stars", "open_stars"),
+    "workflows.stars_ingest": ("ingest_stars",),
 }
 
 

@@ -1,6 +1,7 @@
 """The base of every settings model. One model serves the command line and Python."""
 
 import os
+from collections.abc import Iterable
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
@@ -9,7 +10,11 @@ from gann_dist.errors import GannError
 
 
 def _listed(values: Any) -> Any:
-    return values if isinstance(values, list | tuple) else [values]
+    return (
+        list(values)
+        if isinstance(values, Iterable) and not isinstance(values, str | os.PathLike)
+        else [values]
+    )
 
 
 def _path_text(path: Any) -> Any:

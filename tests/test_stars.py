@@ -15,8 +15,9 @@ from gann_dist.stars import bulge
 from gann_dist.stars.circularity import CircularOrbits, orbits
 from gann_dist.stars.conditions import Condition
 from gann_dist.stars.cosmology import Cosmology
-from gann_dist.stars.frame import Frame, offsets
+from gann_dist.stars.frame import Frame, centred
 from gann_dist.stars.schema import VARIABLES
+from gann_dist.stars.snapshot import Box
 
 
 @pytest.mark.reference
@@ -49,7 +50,7 @@ def test_the_frame_undoes_any_tilt_drift_and_wrap(seed):
     angle = np.linspace(0, 2 * np.pi, 24, endpoint=False)
     ring = np.column_stack([np.cos(angle), np.sin(angle), 0 * angle])
     tilt, drift, centre = Rotation.random(rng=rng), rng.normal(0, 300, 3), rng.uniform(0, 30, 3)
-    position = offsets((tilt.apply(8 * ring) + centre) % 30, centre, 30)
+    position = centred((tilt.apply(8 * ring) + centre) % 30, centre, Box(30, 1, 1, Cosmology(0.7, 0.3)))[0]
     velocity = tilt.apply(200 * np.cross([0, 0, 1], ring)) + drift
     frame = Frame.from_stars(position, velocity, np.ones(24))
     assert_allclose(frame.bulk_velocity, drift, atol=1e-9)

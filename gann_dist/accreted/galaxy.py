@@ -12,7 +12,7 @@ from gann_dist.accreted.identity import Identity
 from gann_dist.accreted.inputs import require
 from gann_dist.accreted.regions import POOL_VARIABLES, Regions, pool_names
 from gann_dist.accreted.samples import Pools, draw_block
-from gann_dist.accreted.scores import SCORE_STORE, Scores, plan_scores
+from gann_dist.accreted.scores import Scores, plan_scores
 from gann_dist.accreted.settings import BulgeSettings, DrawSettings, RegionSettings, RunSettings
 from gann_dist.accreted.supervised import plan_limit
 from gann_dist.errors import GannError
@@ -23,6 +23,7 @@ from gann_dist.runtime.receipts import Files, Receipt
 from gann_dist.runtime.store import Facts, Store
 from gann_dist.stars import bulge
 from gann_dist.stars.draws import Draw
+from gann_dist.stars.schema import SCORE_STORE
 
 _ADVICE = (
     "loosen --bulge-radius, --disc-radius or --disc-circularity",
@@ -54,9 +55,10 @@ class Galaxy:
 def check_store(store: Store, settings: RunSettings) -> None:
     if "r200" not in store.facts["attrs"]:
         raise GannError(
-            f"{store.label} is a catalogue, with no halo or satellites; use `gann accreted train`"
+            f"{store.label} came from a table, with no halo or satellites; use `gann accreted train`"
         )
     require(store, settings.features, "choose other --features")
+    require(store, POOL_VARIABLES, "its stars have no velocities, so `predict` can score them but not `run`")
     if (aperture := store.facts["settings"]["aperture"]) < settings.disc_radius:
         raise GannError(
             f"{store.label} ends at {aperture:g} R200, inside the disc; ingest it with a larger --aperture"

@@ -23,7 +23,6 @@ from gann_dist.runtime.store import Facts, Store, StorePlan, plan_store
 from gann_dist.runtime.variable import Variable
 from gann_dist.stars.conditions import Condition, select, variables_of
 
-SCORE_STORE = "score store"
 MISSING_INPUT, OUTSIDE_TRAINING_RANGE, USED_IN_TRAINING = 1, 2, 4
 
 VARIABLES = {

@@ -43,12 +43,12 @@ def mock(folder: str, **options: Any) -> None:
 
 
 @stars.command()
-@click.argument("source")
-@click.option("--out", required=True, metavar="STORE", help="The Zarr store to write.")
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+@click.option("--out", required=True, metavar="STORE", help="The Zarr store, or a folder for several.")
 @computes(IngestSettings)
-def ingest(source: str, out: str, **options: Any) -> None:
-    """Turn a halo folder, a snapshot or a catalogue into a star store."""
-    click.echo(gann_dist.ingest_stars(source, out, **typed(options)))
+def ingest(sources: tuple[str, ...], out: str, **options: Any) -> None:
+    """Turn simulations' folders, snapshots or catalogues into star stores."""
+    click.echo(gann_dist.ingest_stars(sources, out, **typed(options)))
 
 
 @gann.group()

@@ -22,6 +22,9 @@ _LEADING = (
     "disc_where",
     "environment_where",
     "galaxy",
+    "format",
+    "group",
+    "subhalo",
     "model",
     "cuts",
     "target",
@@ -73,14 +76,15 @@ def _option(name: str, field: FieldInfo) -> Decorator:
             "help": field.description,
         }
         return click.option(flag.removesuffix("s"), name, **pairs)
-    if get_origin(kind) is Literal:
-        return click.option(flag, type=click.Choice(get_args(kind)), **shown)
-    if get_origin(kind) is tuple:
-        repeats = Ellipsis in get_args(kind)
-        choices = get_args(get_args(kind)[0])
-        each = click.Choice(choices) if choices else str
-        return click.option(flag, type=each if repeats else get_args(kind), multiple=repeats, **shown)
-    return click.option(flag, type=kind, **shown)
+    if get_origin(kind) is tuple and Ellipsis in get_args(kind):
+        return click.option(flag, type=_click_type(get_args(kind)[0]), multiple=True, **shown)
+    return click.option(flag, type=_click_type(kind), **shown)
+
+
+def _click_type(kind: Any) -> Any:
+    if get_origin(kind := _bare(kind)) is Literal:
+        return click.Choice(get_args(kind))
+    return tuple(map(_bare, get_args(kind))) if get_origin(kind) is tuple else kind
 
 
 def _bare(kind: Any) -> Any:

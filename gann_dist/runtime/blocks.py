@@ -1,5 +1,7 @@
 """One block of a store's rows: a Zarr shard for each variable, written and read whole."""
 
+from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from math import gcd
 from typing import Any
@@ -8,18 +10,21 @@ import numpy as np
 import xxhash
 
 from gann_dist.runtime.receipts import Files, Receipt
+from gann_dist.runtime.shards import ShardWriter, read_shard
 from gann_dist.runtime.variable import Variable
 
 Columns = dict[str, np.ndarray]
 
 # Blocks are whole slabs. Sums and digests go slab by slab, so the block size cannot change them.
 SLAB_ROWS = 4096
+PIECE_ROWS = 32 * SLAB_ROWS  # few enough for a piece's arrays to stay in the processor's cache
 _CHUNK_ROWS = 2**18
+_MOST_BLOCK_ROWS = 5 * _CHUNK_ROWS  # 100 million stars then take under 2,000 files
 
 
 def choose_block_rows(rows: int, requested: int | None = None) -> int:
     """Enough blocks to occupy a laptop, but few files and bounded memory at any size."""
-    wanted = requested or min(max(2 ** (rows // 16).bit_length(), 2**17), 2**21)
+    wanted = requested or min(max(2 ** (rows // 16).bit_length(), 2**17), _MOST_BLOCK_ROWS)
     return -(-min(wanted, max(rows, 1)) // SLAB_ROWS) * SLAB_ROWS
 
 
@@ -36,31 +41,35 @@ class Layout:
     block_rows: int
     variables: dict[str, Variable]
 
-    def array(self, name: str, content: dict[str, Any], rows: int | None = None) -> Any:
-        """The Zarr array of one variable, held in `content`; with `rows`, of one block of it."""
+    @property
+    def chunking(self) -> tuple[int, int]:
+        """The chunks in a shard, and the rows in a chunk."""
+        rows = gcd(self.block_rows, _CHUNK_ROWS)
+        return self.block_rows // rows, rows
+
+    def metadata(self, name: str) -> bytes:
+        """One variable's zarr.json."""
         import zarr
         from zarr.codecs import Crc32cCodec
 
         variable = self.variables[name]
         names, across = (variable.across[:1], variable.across[1:]) if variable.across else ((), ())
-        return zarr.create_array(
+        content: dict[str, Any] = {}
+        zarr.create_array(
             zarr.storage.MemoryStore(content),
-            shape=(self.rows if rows is None else rows, *across),
+            shape=(self.rows, *across),
             shards=(self.block_rows, *across),
-            chunks=(gcd(self.block_rows, _CHUNK_ROWS), *across),
+            chunks=(self.chunking[1], *across),
             dtype=variable.dtype,
             fill_value=np.nan if variable.dtype.startswith("float") else None,
             compressors=[Crc32cCodec()],
             dimension_names=(self.dimension, *names),
             attributes={"long_name": variable.meaning} | ({"units": variable.unit} if variable.unit else {}),
-            config={"write_empty_chunks": True},
         )
-
-    def shard_key(self, name: str, index: int) -> str:
-        return f"c/{index}" + ("/0" if self.variables[name].across else "")
+        return content["zarr.json"].to_bytes()
 
     def shard_file(self, name: str, index: int) -> str:
-        return f"{name}/{self.shard_key(name, index)}"
+        return f"{name}/c/{index}" + ("/0" if self.variables[name].across else "")
 
 
 @dataclass(frozen=True)
@@ -83,32 +92,49 @@ class Block:
         return {name: self._decode(name) for name in dict.fromkeys(names)}
 
     def _decode(self, name: str) -> np.ndarray:
-        from zarr.core.buffer.cpu import Buffer
-
-        content: dict[str, Any] = {}
-        array = self.layout.array(name, content, self.rows)
         shard = self.receipt.read(self.layout.shard_file(name, self.index))
-        content[self.layout.shard_key(name, 0)] = Buffer.from_bytes(shard)
-        return array[:].astype(object) if self.layout.variables[name].dtype == "str" else array[:]
+        return read_shard(shard, self.layout.variables[name], *self.layout.chunking, self.rows)
 
 
-def write_block(files: Files, layout: Layout, index: int, columns: Columns) -> dict[str, Any]:
-    """Write a block's shards. Zarr encodes in memory, so each is checksummed without being read back."""
+def write_block(files: Files, layout: Layout, index: int, pieces: Iterable[Columns]) -> dict[str, Any]:
+    """Write a block's shards. All pieces but the last are whole slabs."""
     start = index * layout.block_rows
-    rows = min(layout.block_rows, layout.rows - start)
-    total, widths = 0, {}
-    for name, variable in layout.variables.items():
-        text = variable.dtype == "str"
-        values = np.ascontiguousarray(columns[name], dtype=object if text else variable.dtype)
-        if len(values) != rows:
-            raise ValueError(f"block {index} of {name} has {len(values)} rows, not {rows}")
-        content: dict[str, Any] = {}
-        layout.array(name, content, rows)[:] = values
-        files.write(layout.shard_file(name, index), content[layout.shard_key(name, 0)].as_numpy_array().data)
-        salt = xxhash.xxh3_64_intdigest(name.encode()) // 2 + start
-        for first in range(0, rows, SLAB_ROWS):
-            slab = values[first : first + SLAB_ROWS]
-            total += xxhash.xxh3_64_intdigest("\0".join(slab).encode() if text else slab.data, salt + first)
-        if text:
-            widths[name] = max(len(value.encode()) for value in values)
+    stop, total, widths = min(start + layout.block_rows, layout.rows), 0, dict[str, int]()
+    with ExitStack() as stack:
+        shards = {
+            name: ShardWriter(
+                stack.enter_context(files.stream(layout.shard_file(name, index))), variable, *layout.chunking
+            )
+            for name, variable in layout.variables.items()
+        }
+        for columns in pieces:
+            rows = len(columns[next(iter(shards))])
+            for name, variable in layout.variables.items():
+                text = variable.dtype == "str"
+                values = np.ascontiguousarray(columns[name], dtype=object if text else variable.dtype)
+                if (
+                    values.shape != (rows, *(variable.across or ())[1:])
+                    or start % SLAB_ROWS
+                    or start + rows > stop
+                ):
+                    raise ValueError(f"block {index} of {name} was given {values.shape} at row {start}")
+                shards[name].append(values)
+                total += _digest(name, values, start)
+                if text:
+                    widths[name] = max(widths.get(name, 0), *(len(value.encode()) for value in values))
+            start += rows
+        if start != stop:
+            raise ValueError(f"block {index} ends at row {start}, not {stop}")
+        for shard in shards.values():
+            shard.close()
     return {"digest": total % 2**64, "text_width": widths}
+
+
+def _digest(name: str, values: np.ndarray, start: int) -> int:
+    salt, total = xxhash.xxh3_64_intdigest(name.encode()) // 2 + start, 0
+    for first in range(0, len(values), SLAB_ROWS):
+        slab = values[first : first + SLAB_ROWS]
+        total += xxhash.xxh3_64_intdigest(
+            "\0".join(slab).encode() if values.dtype == object else slab.data, salt + first
+        )
+    return total

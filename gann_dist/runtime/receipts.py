@@ -1,7 +1,7 @@
 """What a piece of work leaves behind: its files, and a receipt that vouches for them."""
 
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -73,9 +73,22 @@ class Files:
             yield draft
             self.written[name] = (draft.stat().st_size, checksum(draft))
 
+    @contextmanager
+    def stream(self, name: str) -> Iterator[Callable[[bytes | memoryview], None]]:
+        """Yields a function that appends to the file, which is then never read back."""
+        digest = xxhash.xxh3_64()
+        with replacing(self.folder / name) as draft, draft.open("wb") as file:
+
+            def append(data: bytes | memoryview) -> None:
+                digest.update(data)
+                file.write(data)
+
+            yield append
+            self.written[name] = (file.tell(), digest.hexdigest())
+
     def write(self, name: str, data: bytes | memoryview) -> None:
-        with replacing(self.folder / name) as draft:
-            self.written[name] = (draft.write_bytes(data), xxhash.xxh3_64_hexdigest(data))
+        with self.stream(name) as append:
+            append(data)
 
     def write_arrays(self, name: str, arrays: Mapping[str, Any], *, compress: bool = False) -> None:
         import numpy as np

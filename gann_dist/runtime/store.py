@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -110,7 +110,8 @@ def plan_store(
     """Plan a store with one job a block.
 
     `producers(layout)` gives a step for each block, whose function returns that block's columns, or
-    its columns and some facts. It runs inside the block's job, so columns never leave their worker.
+    its columns (whole, or in pieces) and some facts. It runs inside the block's job, so columns never
+    leave their worker.
     `describe` turns the blocks' facts into the store's; those under "attrs" become its attributes.
     """
     if derived:
@@ -124,7 +125,7 @@ def plan_store(
         job(partial(_write, layout, index, step.function), [first, *step.needs], name=f"block-{index}")
         for index, step in enumerate(producers(layout))
     ]
-    seal = job(partial(_finish, output, layout, describe), [shards], name="seal", last=True)
+    seal = job(partial(_finish, output, layout, describe), [first, shards], name="seal", last=True)
     return StorePlan(
         [Step(partial(Block, layout, index), [shard]) for index, shard in enumerate(shards)], seal
     )
@@ -138,31 +139,26 @@ def parse_layout(record: Facts) -> Layout:
     return Layout(record["dimension"], record["rows"], record["block_rows"], variables)
 
 
-def _metadata(layout: Layout, name: str) -> bytes:
-    content: dict[str, Any] = {}
-    layout.array(name, content)
-    return content["zarr.json"].to_bytes()
-
-
 def _begin(output: Output, layout: Layout, key: Facts, files: Files) -> Facts:
     if (before := output.receipt("layout")) and before.key != key:
         output.clear()
     for name in layout.variables:
-        files.write(f"{name}/zarr.json", _metadata(layout, name))
+        files.write(f"{name}/zarr.json", layout.metadata(name))
     return {"block_rows": layout.block_rows}
 
 
 def _write(
     layout: Layout,
     index: int,
-    produce: Callable[..., Columns | tuple[Columns, Facts]],
+    produce: Callable[..., Columns | tuple[Columns | Iterable[Columns], Facts]],
     files: Files,
     _begun: Receipt,
     *needs: Any,
 ) -> Facts:
     made = produce(*needs)
     columns, facts = made if isinstance(made, tuple) else (made, {})
-    return facts | write_block(files, layout, index, columns) | {"block_rows": layout.block_rows}
+    written = write_block(files, layout, index, [columns] if isinstance(columns, dict) else columns)
+    return facts | written | {"block_rows": layout.block_rows}
 
 
 def _finish(
@@ -170,6 +166,7 @@ def _finish(
     layout: Layout,
     describe: Callable[[list[Facts]], Facts] | None,
     files: Files,
+    begun: Receipt,
     shards: list[Receipt],
 ) -> None:
     parts = [shard.facts for shard in shards]
@@ -181,7 +178,7 @@ def _finish(
         },
     }
     # The group's metadata come last, so that xarray cannot open an unfinished store either.
-    arrays = {name: json.loads(_metadata(layout, name)) for name in layout.variables}
+    arrays = {name: json.loads(begun.read(f"{name}/zarr.json")) for name in layout.variables}
     group = {
         "zarr_format": 3,
         "node_type": "group",

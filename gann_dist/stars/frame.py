@@ -5,22 +5,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from gann_dist.errors import GannError
+from gann_dist.stars.snapshot import Box
 
 
-def offsets(coordinates: np.ndarray, centre: np.ndarray, box: float) -> np.ndarray:
-    """Positions from the centre's nearest periodic image, in float64 since the box dwarfs the galaxy."""
-    offset = coordinates - centre.astype(np.float64)
-    if box > 0:
-        offset -= box * np.rint(offset / box)
-    return offset
+def centred(place: np.ndarray, centre: np.ndarray, box: Box) -> tuple[np.ndarray, np.ndarray]:
+    """Offsets and distances in kpc from the centre's nearest image. Float64, as the box dwarfs a galaxy."""
+    from gann_dist.stars import kernels
+
+    return kernels.centred(place, centre.astype(np.float64), float(box.size), float(box.kpc))
 
 
-def moments(position: np.ndarray, velocity: np.ndarray, mass: np.ndarray) -> np.ndarray:
-    """The ten terms for each star, shape (10, stars), whose sums fix the frame."""
-    terms = np.empty((10, len(mass)))
-    terms[0], terms[1:4], terms[4:7], terms[7:] = 1, position.T, velocity.T, np.cross(position, velocity).T
-    terms *= mass
-    return terms
+def moments(
+    position: np.ndarray, velocity: np.ndarray, mass: np.ndarray, chosen: np.ndarray, slab: int
+) -> np.ndarray:
+    """For each `slab` of rows, the chosen stars' mass, first moment, momentum and angular momentum."""
+    from gann_dist.stars import kernels
+
+    return kernels.moments(position, velocity, mass, chosen, slab)
 
 
 @dataclass(frozen=True)
@@ -35,12 +36,16 @@ class Frame:
             raise GannError("the central stars' velocities or masses are not finite; check the snapshot")
         spin = angular_momentum - np.cross(first_moment, momentum / mass) if mass > 0 else np.zeros(3)
         if not spin.any():
-            raise GannError("too few stars near the centre to find a spin; check --group and --frame-radius")
+            raise GannError(
+                "too few stars near the centre to find a spin; check the centre and --frame-radius"
+            )
         return cls(momentum / mass, spin / np.linalg.norm(spin))
 
     @classmethod
     def from_stars(cls, position: np.ndarray, velocity: np.ndarray, mass: np.ndarray) -> "Frame":
-        return cls.from_moments(moments(position, velocity, mass).sum(axis=1))
+        return cls.from_moments(
+            moments(position, velocity, mass, np.ones(len(mass), bool), 2**40).sum(axis=0)
+        )
 
     @property
     def axes(self) -> np.ndarray:
@@ -52,9 +57,11 @@ class Frame:
         return np.array([x, np.cross(z, x), z])
 
     def position(self, offset: np.ndarray) -> np.ndarray:
-        # Not a matrix product, whose last bits depend on where a star falls in its block.
-        x, y, z = np.ascontiguousarray(offset.T)
-        return np.array([a * x + b * y + c * z for a, b, c in self.axes]).T
+        from gann_dist.stars import kernels
+
+        return kernels.rotated(offset, np.zeros(3), self.axes)
 
     def velocity(self, peculiar: np.ndarray) -> np.ndarray:
-        return self.position(peculiar - self.bulk_velocity)
+        from gann_dist.stars import kernels
+
+        return kernels.rotated(peculiar, self.bulk_velocity, self.axes)

@@ -1,6 +1,12 @@
 """The variables of a star store, declared once."""
 
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
 from gann_dist.runtime.variable import Variable
+
+if TYPE_CHECKING:
+    import numpy as np
 
 ELEMENT_RATIOS = (
     "c_fe",
@@ -18,7 +24,7 @@ ELEMENT_RATIOS = (
 DEX = ("fe_h", "alpha_fe", *ELEMENT_RATIOS)
 TRUTH = ("accreted", "source")
 LEAST_GAIA_ID = 2**32
-STAR_STORE = "star store"
+STAR_STORE, SCORE_STORE = "star store", "score store"
 
 VARIABLES: dict[str, Variable] = {
     "id": Variable("int64", "particle id, Gaia source id, or row number"),
@@ -46,3 +52,12 @@ VARIABLES |= {
     )
     for name in ("fe_h", "alpha_fe", "age")
 }
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """A table's stars. `facts` is JSON: rows_read, mapping, dropped, blanked, notes and attrs."""
+
+    data: dict[str, "np.ndarray"]
+    variables: dict[str, Variable]
+    facts: dict[str, Any]

@@ -1,13 +1,14 @@
 """Settings of `gann stars ingest`."""
 
-from typing import Final, Literal
+from typing import Annotated, Final, Literal
 
 from pydantic import Field, field_validator
 
-from gann_dist.settings import PathText, Settings
+from gann_dist.settings import PathText, Repeated, Settings
 from gann_dist.stars.schema import TRUTH
 
 DEFAULT_POTENTIAL: Final = "MWPotential2014"
+Indices = Annotated[tuple[Annotated[int, Field(ge=0)], ...], Repeated]
 
 
 class CatalogueSettings(Settings):
@@ -34,23 +35,55 @@ class CatalogueSettings(Settings):
 
 
 class HaloSettings(Settings):
-    group: int = Field(0, ge=0, description="Snapshot: the friends-of-friends group to take.")
+    centre: tuple[float, float, float] | None = Field(
+        None, description="Snapshot: the galaxy's centre, in the file's own coordinates. Default: found."
+    )
+    r200: float | None = Field(
+        None, ge=1, le=5000, description="Snapshot: R200 in physical kpc. Default: found."
+    )
+    satellite: tuple[tuple[float, float, float, Annotated[float, Field(gt=0)]], ...] = Field(
+        (),
+        description="Snapshot: a satellite's centre, likewise, and its radius in physical kpc. Repeatable.",
+    )
+    find_satellites: bool = Field(
+        True, description="Snapshot: without a catalogue, find satellites as clumps of stars."
+    )
+    stored_potential: bool = Field(
+        True, description="Snapshot: use its own potential, where it has one, and not the mass profile's."
+    )
     aperture: float = Field(1.0, gt=0, le=100, description="Snapshot: keep stars within this many R200.")
     frame_radius: float = Field(
         0.1, gt=0, le=1, description="Snapshot: take bulk velocity and spin from stars within this many R200."
     )
+    abundances: Literal["raw", "smoothed"] = Field(
+        "raw", description="EAGLE: which element abundances to read."
+    )
+    birth_distance: float = Field(
+        30.0,
+        gt=0,
+        description="FIRE: as a proxy for truth, a star born over this many kpc from the host is accreted.",
+    )
 
 
 class SnapshotSettings(HaloSettings):
+    format: Literal["auriga", "tng", "fire", "eagle", "gann"] | None = Field(
+        None, description="The simulation's layout. Default: known by its contents."
+    )
+    group: Indices = Field(
+        (), description="Snapshot: the friends-of-friends group, or FIRE's host. Repeat for a store each."
+    )
+    subhalo: Indices = Field(
+        (), description="Snapshot: the galaxy's index in the catalogue, or EAGLE's subgroup. Repeat likewise."
+    )
     snapshot: int | None = Field(None, ge=0, description="Snapshot: its number. Default: the last one found.")
     groups: PathText | None = Field(
         None, description="Snapshot: the group catalogue's folder, if not beside it."
     )
     lists: PathText | None = Field(
-        None, description="Snapshot: the accreted-particle lists' folder, if not beside it."
+        None, description="Snapshot: its truth labels' folder or file, if not beside it."
     )
-    tree: PathText | None = Field(None, description="Snapshot: the merger tree's file, if not beside it.")
-    truth: bool = Field(True, description="Snapshot: read the accreted-particle lists, where there are any.")
+    tree: PathText | None = Field(None, description="Auriga: the merger tree's file, if not beside it.")
+    truth: bool = Field(True, description="Snapshot: read truth labels, where there are any.")
 
 
 class IngestSettings(SnapshotSettings, CatalogueSettings):

@@ -1,4 +1,4 @@
-"""What a snapshot reader provides: a small description from which any task can read its own rows."""
+"""What a snapshot reader provides: small descriptions from which any task can read its own rows."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -9,47 +9,80 @@ from upath import UPath
 
 from gann_dist.stars.cosmology import Cosmology
 
-# A truth record. `accreted` is 1 or 0, and `source` is -1 where there is none.
-LABEL = np.dtype([("id", "i8"), ("source", "i4"), ("accreted", "i4")])
+Reader = Callable[..., dict[str, np.ndarray]]  # read(start, stop, *fields)
+
+# A star's truth is one int32: its source, or else one of these.
+ACCRETED, IN_SITU, UNKNOWN = -1, -2, -3
+LABEL = np.dtype([("id", "i8"), ("value", "i4")])
 
 
 @dataclass(frozen=True)
-class Halo:
-    """The chosen group. Rows from `edges[i]` up to the next edge belong to subhalo `ranks[i]`."""
+class Choice:
+    """Which of a snapshot's galaxies is wanted. With neither, the reader takes its first."""
 
-    centre: np.ndarray  # in the snapshot's own units
-    r200: float  # kpc
-    edges: np.ndarray
-    ranks: np.ndarray
+    group: int | None = None
+    subhalo: int | None = None
 
-    def subhalo(self, start: int, stop: int) -> np.ndarray:
-        return np.repeat(self.ranks, np.diff(np.clip(self.edges, start, stop), append=stop))
+
+@dataclass(frozen=True)
+class Box:
+    """`size` is in the file's own coordinates, whose unit is `kpc`. It is 0 if they do not wrap."""
+
+    size: float
+    kpc: float
+    scale_factor: float
+    cosmology: Cosmology
+
+
+@dataclass(frozen=True)
+class Stars:
+    """Star and wind rows, in the box's axes.
+
+    Their `fields` always include `place` (the file's own coordinates), `mass` (Msun), `born` (scale factor;
+    not positive for wind) and `metals` (mass fractions, a column for each of `elements`). They may include
+    `id`, `velocity` (km/s), `potential` (km2/s2) and `subhalo` (0 the galaxy itself, -1 unbound).
+    """
+
+    rows: int
+    read: Reader
+    fields: frozenset[str]
+    elements: tuple[str, ...]
+    box: Box
+
+
+@dataclass(frozen=True)
+class Matter:
+    """The particles of another type, whose fields are `place` and `mass`."""
+
+    kind: str  # "dark matter", "low-resolution" or "other"
+    rows: int
+    read: Reader
 
 
 @dataclass(frozen=True)
 class Truth:
-    """Labels as segments of (rows, reader of `LABEL` records), and sources' peak stellar masses in Msun."""
+    """Labels, either `by_id` in segments of (rows, reader of `LABEL` records), or `by_row(start, stop)`."""
 
-    segments: Sequence[tuple[int, Callable[[], np.ndarray]]]
-    peak_masses: Callable[[np.ndarray], np.ndarray] | None
     files: list[UPath]
+    by_id: Sequence[tuple[int, Callable[[], np.ndarray]]] = ()
+    by_row: Callable[[int, int], np.ndarray] | None = None
+    peak_masses: Callable[[np.ndarray], np.ndarray] | None = None  # sources' stellar masses, in Msun
+    of_own_subhalo: bool = False  # whether a satellite's own stars are listed as in situ
+    remedy: str = ""  # for many stars without a label
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    """`read(start, stop, *fields)` gives physical values of star and wind rows, in the box's axes.
+    """`centre` (in the file's coordinates) and `r200` (kpc) are None where no file gives them.
 
-    The fields are `id`, `offset` (kpc from the halo's centre), `velocity` (km/s), `mass` (Msun),
-    `potential` (km2/s2), `born` (scale factor; not positive for wind) and `metals` (a column for each of
-    `elements`).
+    `matter(*kinds)` opens the other particles, which are seldom all needed.
     """
 
-    rows: int
-    read: Callable[..., dict[str, np.ndarray]]
-    elements: tuple[str, ...]
-    scale_factor: float
-    cosmology: Cosmology
-    halo: Halo
+    stars: Stars
+    matter: Callable[..., list[Matter]]
     files: list[UPath]
-    attrs: dict[str, Any] = field(default_factory=dict)
+    attrs: dict[str, Any]
+    centre: np.ndarray | None = None
+    r200: float | None = None
+    truth: Truth | None = None
     notes: list[str] = field(default_factory=list)

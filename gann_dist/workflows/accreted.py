@@ -22,18 +22,19 @@ from gann_dist.accreted.inputs import require
 from gann_dist.accreted.noise import plan_survey_errors, survey_features, with_noise
 from gann_dist.accreted.observed import check_selections, conditions_for, plan_model_results, plan_training
 from gann_dist.accreted.scales import crosses_scales, on_training_scale, plan_comparison
-from gann_dist.accreted.scores import SCORE_STORE, plan_scores
+from gann_dist.accreted.scores import plan_scores
 from gann_dist.accreted.settings import PAPER_FEATURES, PredictSettings, RunSettings, TrainSettings
 from gann_dist.accreted.zero_points import plan_zero_points
 from gann_dist.errors import GannError
 from gann_dist.runtime.cluster import Cluster
 from gann_dist.runtime.files import PathLike, Paths, locate, locate_all, public
 from gann_dist.runtime.jobs import Job, Step, digest, given, scatter
-from gann_dist.runtime.output import Output
+from gann_dist.runtime.output import LEDGER, Output
 from gann_dist.runtime.settings import split_options
 from gann_dist.runtime.store import Facts, Store
 from gann_dist.runtime.tables.formats import is_table
 from gann_dist.stars.conditions import Condition, variables_of
+from gann_dist.stars.schema import SCORE_STORE
 from gann_dist.stars.settings import CatalogueSettings
 from gann_dist.workflows.outcome import Outcome, writing
 from gann_dist.workflows.prediction import write_prediction
@@ -52,7 +53,7 @@ def run_accreted(stores: Paths, out: PathLike, *, overwrite: bool = False, **opt
     settings, where = split_options(RunSettings, options)
     run = Output.reserve(locate(out), RUN)
     galaxies: dict[str, Store] = {}
-    for path in locate_all(stores, "store"):
+    for path in [each for named in locate_all(stores, "store") for each in _stores_in(named)]:
         name = path.name.removesuffix(".zarr")
         if name in galaxies:
             raise GannError(
@@ -163,6 +164,11 @@ def predict_accreted(
         "input stars": identity,
     }
     return write_prediction(locate(out), (PREDICTION, SCORE_STORE), key, where, overwrite, plan)
+
+
+def _stores_in(path: UPath) -> list[UPath]:
+    """A store, or those of the folder that one ingest of several galaxies wrote."""
+    return [path] if (path / LEDGER).exists() else sorted(path.glob("*.zarr")) or [path]
 
 
 def _with_zero_points(facts: Facts, zero_points: list[Facts]) -> Facts:

@@ -7,7 +7,8 @@ from gann_dist.runtime.files import PathLike, locate
 from gann_dist.runtime.settings import ClusterSettings
 from gann_dist.workflows.accreted import run_accreted
 from gann_dist.workflows.outcome import Outcome
-from gann_dist.workflows.stars import ingest_stars, mock_stars
+from gann_dist.workflows.stars import mock_stars
+from gann_dist.workflows.stars_ingest import ingest_stars
 
 _GALAXIES: dict[str, dict[str, Any]] = {
     "mock-quiet": {"seed": 1, "accreted_fraction": 0.03},

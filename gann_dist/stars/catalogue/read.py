@@ -1,15 +1,12 @@
 """Read a survey's table, or anyone's, as star variables."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from upath import UPath
 
 from gann_dist.errors import GannError
 from gann_dist.runtime.tables.read import open_table
-from gann_dist.runtime.variable import Variable
 from gann_dist.stars.catalogue.assemble import Assembly
 from gann_dist.stars.catalogue.astrometry import Astrometry
 from gann_dist.stars.catalogue.flags import find_flags
@@ -17,17 +14,8 @@ from gann_dist.stars.catalogue.identity import best_rows, identify
 from gann_dist.stars.catalogue.mapping import Header, plan_columns
 from gann_dist.stars.catalogue.names import SIGNAL_TO_NOISE
 from gann_dist.stars.catalogue.values import find_sentinels
-from gann_dist.stars.schema import DEX, VARIABLES
+from gann_dist.stars.schema import DEX, VARIABLES, Catalogue
 from gann_dist.stars.settings import DEFAULT_POTENTIAL
-
-
-@dataclass(frozen=True)
-class Catalogue:
-    """`facts` is JSON: survey, rows_read, mapping, dropped (rows), blanked (values), notes and attrs."""
-
-    data: dict[str, np.ndarray]
-    variables: dict[str, Variable]
-    facts: dict[str, Any]
 
 
 def read_catalogue(

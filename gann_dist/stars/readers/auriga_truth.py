@@ -9,15 +9,15 @@ from upath import UPath
 from gann_dist.errors import GannError
 from gann_dist.runtime.blocks import spans
 from gann_dist.runtime.files import locate, public
-from gann_dist.stars.readers.gadget import Table, integers, open_hdf5, require
-from gann_dist.stars.readers.subfind import STARS
+from gann_dist.stars.readers.gadget import STARS, Table, integers, open_hdf5, require
 from gann_dist.stars.settings import SnapshotSettings
-from gann_dist.stars.snapshot import LABEL, Truth
+from gann_dist.stars.snapshot import ACCRETED, IN_SITU, LABEL, Truth
 
 _LISTS = "*starID_accreted_all_newmtree_*.hdf5"
 _TREES = "trees_sf1_*.0.hdf5"
 _LIST_FIELDS = {"Insitu": ["ParticleIDs"], "Exsitu": ["ParticleIDs", "PeakMassIndex"]}
 _SEGMENT_ROWS = 2**20
+_REMEDY = "There is an accreted-particle list for every snapshot: check that all were copied."
 
 
 def find_truth(halo: UPath, settings: SnapshotSettings, msun: float) -> tuple[Truth | None, list[str]]:
@@ -46,10 +46,12 @@ def find_truth(halo: UPath, settings: SnapshotSettings, msun: float) -> tuple[Tr
     trees = _find(halo, settings.tree, ["mergertrees"], _TREES)
     if len(trees) != 1:
         note = f"{len(trees) or 'No'} merger trees were found (--tree), so sources have no peak masses."
-        return Truth(segments, None, lists), [note]
+        return Truth(lists, segments, remedy=_REMEDY), [note]
     with open_hdf5(trees[0]) as file:
         require(require(file, "Tree0", trees[0]), "SubhaloMassType", trees[0])
-    return Truth(segments, partial(_peak_masses, trees[0], msun), lists + trees), []
+    return Truth(
+        lists + trees, segments, peak_masses=partial(_peak_masses, trees[0], msun), remedy=_REMEDY
+    ), []
 
 
 def _find(halo: UPath, given: str | None, shelves: list[str], pattern: str) -> list[UPath]:
@@ -72,8 +74,8 @@ def _read_labels(table: Table, start: int, stop: int) -> np.ndarray:
     values = table.read(start, stop, _LIST_FIELDS[table.group])
     labels = np.empty(stop - start, LABEL)
     labels["id"] = integers(values["ParticleIDs"], "particle ids", table.files[0])
-    labels["accreted"] = table.group == "Exsitu"  # whether or not the star has left its satellite yet
-    labels["source"] = values.get("PeakMassIndex", -1)
+    # An ex-situ star is accreted whether or not it has left its satellite yet.
+    labels["value"] = np.maximum(values["PeakMassIndex"], ACCRETED) if table.group == "Exsitu" else IN_SITU
     return labels
 
 

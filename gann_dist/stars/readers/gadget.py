@@ -1,9 +1,9 @@
 """Gadget-style HDF5: one table split over numbered files, with a header in each."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import h5py
@@ -12,6 +12,10 @@ from upath import UPath
 
 from gann_dist.errors import GannError
 from gann_dist.runtime.files import is_local, public
+
+STARS = 4
+STAR_GROUP = f"PartType{STARS}"
+SNAPSHOT_FILE = re.compile(r"snap(?:shot)?_(\d+)(?:_z\w+)?(?:\.\d+)?\.hdf5")
 
 _NUMBERED = re.compile(r"(.+)\.(\d+)\.hdf5")
 
@@ -33,14 +37,19 @@ def open_hdf5(path: UPath) -> Iterator[h5py.File]:
 
 
 def require(group: h5py.Group, name: str, path: UPath) -> Any:
-    """A member of a group, in any letter case."""
-    for found in group:
-        if found.lower() == name.lower():
-            return group[found]
-    raise GannError(
-        f"{public(path)} has no {f'{group.name}/{name}'.lstrip('/')}, "
-        "which Auriga's layout needs (no other suite is read)"
-    )
+    if (found := _member(group, name)) is None:
+        advice = "; TNG keeps it in its full snapshots alone" if name == "GFM_Metals" else ""
+        raise GannError(
+            f"{public(path)} has no {f'{group.name}/{name}'.lstrip('/')}; use a copy that has{advice}"
+        )
+    return found
+
+
+def _member(group: h5py.Group, name: str) -> Any:
+    """In any letter case."""
+    if (found := group.get(name)) is not None:
+        return found
+    return next((group[each] for each in group if each.lower() == name.lower()), None)
 
 
 def integers(values: np.ndarray, what: str, path: UPath) -> np.ndarray:
@@ -58,10 +67,28 @@ class Header:
     attrs: dict[str, Any]
 
     @classmethod
-    def read(cls, path: UPath) -> "Header":
+    def read(cls, path: UPath, *, optional: bool = False) -> "Header":
         with open_hdf5(path) as file:
-            parameters = dict(file["Parameters"].attrs) if "Parameters" in file else {}
-            return cls(path, parameters | dict(require(file, "Header", path).attrs))
+            if "Header" not in file and not optional:
+                raise GannError(
+                    f"{public(path)} has no Header, so it is not a snapshot of Auriga, TNG, FIRE or EAGLE"
+                )
+            groups = [file[name] for name in ("Units", "Parameters", "Header") if name in file]
+            return cls(path, {name: value for group in groups for name, value in group.attrs.items()})
+
+    @property
+    def snapshot_number(self) -> str:
+        """As the file's name gives it, or else a pattern for any."""
+        return match[1] if (match := SNAPSHOT_FILE.fullmatch(self.path.name)) else "*"
+
+    @property
+    def output(self) -> UPath:
+        """The folder of snapshots and group catalogues."""
+        return self.path.parent.parent if self.path.parent.name.startswith("snapdir") else self.path.parent
+
+    @property
+    def simulation(self) -> UPath:
+        return self.output.parent if self.output.name == "output" else self.output
 
     def number(self, name: str, default: float | None = None) -> float:
         if name not in self.attrs and default is None:
@@ -69,10 +96,19 @@ class Header:
         return float(np.asarray(self.attrs.get(name, default)).flat[0])
 
     def total(self, particle_type: int) -> int | None:
-        if "NumPart_Total" not in self.attrs:
+        if particle_type >= len(self.attrs.get("NumPart_Total", ())):
             return None
         high = self.attrs.get("NumPart_Total_HighWord", [0] * 7)[particle_type]
         return int(self.attrs["NumPart_Total"][particle_type]) + 2**32 * int(high)
+
+
+def siblings(member: UPath) -> list[UPath]:
+    """Those files of `member`'s set that are there, in order."""
+    if not (own := _NUMBERED.fullmatch(member.name)):
+        return [member]
+    named = filter(None, (_NUMBERED.fullmatch(path.name) for path in member.parent.iterdir()))
+    numbers = sorted(int(each[2]) for each in named if each[1] == own[1])
+    return [member.parent / f"{own[1]}.{number}.hdf5" for number in numbers]
 
 
 def numbered_files(member: UPath, count_attribute: str) -> list[UPath]:
@@ -80,9 +116,8 @@ def numbered_files(member: UPath, count_attribute: str) -> list[UPath]:
     match = _NUMBERED.fullmatch(member.name)
     if match is None:
         return [member]
-    siblings = filter(None, (_NUMBERED.fullmatch(path.name) for path in member.parent.iterdir()))
-    present = 1 + max(int(sibling[2]) for sibling in siblings if sibling[1] == match[1])
-    count = int(Header.read(member).number(count_attribute, present))
+    present = 1 + int(siblings(member)[-1].name.split(".")[-2])
+    count = int(Header.read(member, optional=True).number(count_attribute, present))
     return [member.parent / f"{match[1]}.{number}.hdf5" for number in range(count)]
 
 
@@ -92,39 +127,55 @@ class Table:
 
     group: str
     files: list[UPath]
-    ends: np.ndarray
-    widths: dict[str, tuple[int, ...]]
+    edges: np.ndarray  # each file's first row, and last the end of the last file
+    rows: int
+    widths: dict[str, tuple[int, ...]]  # of the datasets that were found
 
     @classmethod
-    def scan(cls, files: list[UPath], group: str, fields: list[str]) -> "Table":
-        counts = []
+    def scan(
+        cls, files: list[UPath], group: str, fields: Sequence[str], optional: Sequence[str] = ()
+    ) -> "Table":
+        counts = [0]
         widths: dict[str, tuple[int, ...]] = {}
         for path in files:
             with open_hdf5(path) as file:
-                shapes = (
-                    {name: require(file[group], name, path).shape for name in fields}
-                    if len(file.get(group, ()))
-                    else {}
-                )
+                shapes = _shapes(file[group], fields, optional, path) if len(file.get(group, ())) else {}
             lengths = {shape[0] for shape in shapes.values()}
             if len(lengths) > 1:
                 raise GannError(f"{public(path)} has {group} fields of different lengths; copy it again")
             counts.append(lengths.pop() if lengths else 0)
+            # Reading names a file that lacks what others have.
             widths |= {name: shape[1:] for name, shape in shapes.items() if shape[0]}
-        return cls(group, files, np.cumsum(counts), widths)
+        return cls(group, files, np.cumsum(counts), sum(counts), widths)
 
-    @property
-    def rows(self) -> int:
-        return int(self.ends[-1])
+    def narrowed(self, start: int, stop: int) -> "Table":
+        """These rows alone, numbered from 0, and only the files that hold them."""
+        first = max(int(np.searchsorted(self.edges, start, side="right")) - 1, 0)
+        first, end = min(first, len(self.files) - 1), int(np.searchsorted(self.edges, stop))
+        end = max(end, first + 1)
+        edges = self.edges[first : end + 1] - start
+        return replace(self, files=self.files[first:end], edges=edges, rows=max(stop - start, 0))
 
-    def read(self, start: int, stop: int, fields: list[str]) -> dict[str, np.ndarray]:
+    def read(self, start: int, stop: int, fields: Sequence[str]) -> dict[str, np.ndarray]:
         pieces: dict[str, list[np.ndarray]] = {name: [] for name in fields}
-        for path, first, end in zip(self.files, [0, *self.ends[:-1]], self.ends, strict=True):
-            if max(start, first) < min(stop, end):
+        for path, first, end in zip(
+            self.files, self.edges[:-1].tolist(), self.edges[1:].tolist(), strict=True
+        ):
+            if pieces and max(start, first) < min(stop, end):
                 with open_hdf5(path) as file:
-                    for name in fields:
-                        dataset = require(file[self.group], name, path)
-                        pieces[name].append(dataset[max(start - first, 0) : min(stop, end) - first])
+                    group = file[self.group]
+                    for name, parts in pieces.items():
+                        values = require(group, name, path)[max(start - first, 0) : min(stop, end) - first]
+                        parts.append(values.astype(values.dtype.newbyteorder("="), copy=False))
         return {
             name: parts[0] if len(parts) == 1 else np.concatenate(parts) for name, parts in pieces.items()
         }
+
+
+def _shapes(
+    group: h5py.Group, fields: Sequence[str], optional: Sequence[str], path: UPath
+) -> dict[str, tuple[int, ...]]:
+    found = {name: require(group, name, path) for name in fields} | {
+        name: _member(group, name) for name in optional
+    }
+    return {name: dataset.shape for name, dataset in found.items() if dataset is not None}

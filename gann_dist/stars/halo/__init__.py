@@ -1,0 +1,1 @@
+"""What real snapshots lack, found from their particles: the centre, R200, the potential and satellites."""

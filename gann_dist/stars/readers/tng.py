@@ -1,0 +1,170 @@
+"""IllustrisTNG (Nelson et al. 2019): one group of a whole box, or a cutout."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from upath import UPath
+
+from gann_dist.errors import GannError
+from gann_dist.runtime.blocks import spans
+from gann_dist.runtime.files import locate, public
+from gann_dist.stars.chemistry import ELEMENTS
+from gann_dist.stars.readers import arepo
+from gann_dist.stars.readers.gadget import STARS, Header, Table, integers, numbered_files, open_hdf5, require
+from gann_dist.stars.readers.particles import (
+    OtherMatter,
+    Particles,
+    Units,
+    as_stars,
+    require_whole,
+    scan_stars,
+)
+from gann_dist.stars.readers.subfind import Group, find_catalogue, read_group
+from gann_dist.stars.settings import SnapshotSettings
+from gann_dist.stars.snapshot import ACCRETED, IN_SITU, LABEL, UNKNOWN, Choice, Snapshot, Truth
+
+_KINDS = {0: "other", 1: "dark matter", 2: "low-resolution", 5: "other"}  # 3 holds tracers
+_ASSEMBLY_FIELDS, _SEGMENT_ROWS = ["ParticleID", "InSitu"], 2**20
+
+
+def open_tng(header: Header, settings: SnapshotSettings, choice: Choice) -> Snapshot:
+    units, notes, cutout = Units.read(header, usual_kpc=1), [], "CutoutID" in header.attrs
+    files = [header.path] if cutout else numbered_files(header.path, "NumFilesPerSnapshot")
+    number = (
+        f"{int(header.number('SnapshotNumber')):03d}"
+        if "SnapshotNumber" in header.attrs
+        else header.snapshot_number
+    )
+    catalogue = find_catalogue(header.output, number, settings.groups)
+    if cutout and (choice.group or choice.subhalo):
+        raise GannError(f"{public(header.path)} is a cutout of one galaxy; leave out --group and --subhalo")
+    if cutout and "subhalo" in str(header.attrs.get("CutoutType")):
+        notes.append(
+            "A subhalo's cutout lacks its satellites and outer halo. For `run`, download the halo's cutout."
+        )
+        catalogue = []
+    elif cutout:
+        choice = Choice(group=int(header.number("CutoutID")))
+    elif not catalogue:
+        arepo.refuse_choice(header, choice)
+
+    group = read_group(catalogue, choice, units.box.kpc, header, alone=True) if catalogue else None
+    window = None
+    if group and group.r200 and not cutout:
+        window = _Window(files, _file_offsets(header, number), group)
+        particles = scan_stars(window.files_of(STARS), arepo.DATASETS, units)
+        particles = replace(particles, table=window(STARS, lambda _: particles.table))
+    else:
+        particles = scan_stars(files, arepo.DATASETS, units)
+        if not cutout:
+            require_whole(particles.table, header)
+    if group:
+        arepo.check_fits(
+            replace(group, stars_listed=int(group.rows[STARS])), particles.table.rows, exactly=True
+        )
+        particles = particles.deriving("subhalo", group.membership.from_row(int(group.first[STARS])))
+
+    truth = None
+    if settings.truth and "id" in particles.datasets:
+        if path := _find_assembly(header, number, settings.lists):
+            truth = _truth(path, particles, int(group.first[STARS]) if group else None if cutout else 0)
+        else:
+            notes.append(f"No StellarAssembly/stars_{number}.hdf5 was found (--lists), so there is no truth.")
+    stars, matter = (
+        as_stars(particles, ELEMENTS, units.box),
+        OtherMatter(header, files, units, _KINDS, rows=window),
+    )
+    centre, r200 = (group.centre, group.r200) if group else (None, None)
+    return Snapshot(
+        stars, matter, particles.table.files + catalogue, {"origin": "TNG"}, centre, r200, truth, notes
+    )
+
+
+@dataclass(frozen=True)
+class _Window:
+    """Narrows a box to one group's rows. With `offsets`, the box's other files need not be there."""
+
+    files: list[UPath]
+    offsets: np.ndarray | None  # each file's first row, by particle type
+    group: Group
+
+    def files_of(self, kind: int) -> list[UPath]:
+        return self.files[self._span(kind)]
+
+    def __call__(self, kind: int, scan: Callable[[list[UPath]], Table]) -> Table:
+        table = scan(self.files_of(kind))
+        skipped = 0 if self.offsets is None else int(self.offsets[self._span(kind).start, kind])
+        first = int(self.group.first[kind]) - skipped
+        return table.narrowed(first, min(first + int(self.group.rows[kind]), table.rows))
+
+    def _span(self, kind: int) -> slice:
+        if self.offsets is None:
+            return slice(0, len(self.files))
+        first, last = self.group.first[kind], self.group.first[kind] + max(self.group.rows[kind] - 1, 0)
+        ends = np.searchsorted(self.offsets[:, kind], [first, last], side="right")
+        return slice(int(ends[0]) - 1, int(ends[1]))
+
+
+def _beside(header: Header, name: str) -> UPath | None:
+    places = (
+        base / shelf / name
+        for base in (header.simulation, header.path.parent)
+        for shelf in ("postprocessing", "")
+    )
+    return next((place for place in places if place.is_file()), None)
+
+
+def _file_offsets(header: Header, number: str) -> np.ndarray | None:
+    if not (path := _beside(header, f"offsets/offsets_{number}.hdf5")):
+        return None
+    with open_hdf5(path) as file:
+        offsets = require(file, "FileOffsets/SnapByType", path)[:].astype(np.int64)
+    if len(offsets) != header.number("NumFilesPerSnapshot", len(offsets)):
+        raise GannError(
+            f"{public(path)} is for a snapshot of {len(offsets)} files; remove it, or copy the right one"
+        )
+    return offsets
+
+
+def _find_assembly(header: Header, number: str, given: str | None) -> UPath | None:
+    name = f"stars_{number}.hdf5"
+    if not given:
+        return _beside(header, f"StellarAssembly/{name}") or _beside(header, name)
+    if not (path := locate(given) / name if locate(given).is_dir() else locate(given)).is_file():
+        raise GannError(f"{public(path)} does not exist; check --lists")
+    return path
+
+
+def _truth(path: UPath, stars: Particles, first: int | None) -> Truth:
+    """The file has a row for every star of the box. Only the catalogue gives a cutout's place in it."""
+    table = Table.scan([path], "/", _ASSEMBLY_FIELDS)
+    if first is None:
+        segments = [
+            (stop - start, partial(_labels, table, start, stop))
+            for start, stop in spans(table.rows, _SEGMENT_ROWS)
+        ]
+        return Truth([path], by_id=segments, of_own_subhalo=True)
+    if table.rows < first + stars.table.rows:
+        raise GannError(
+            f"{public(path)} is too short for this snapshot; give its own with --lists, or add --no-truth"
+        )
+    by_row = partial(_labels_of_rows, table.narrowed(first, first + stars.table.rows), stars)
+    return Truth([path], by_row=by_row, of_own_subhalo=True)
+
+
+def _labels(table: Table, start: int, stop: int) -> np.ndarray:
+    values, labels = table.read(start, stop, _ASSEMBLY_FIELDS), np.empty(stop - start, LABEL)
+    labels["id"] = integers(values["ParticleID"], "particle ids", table.files[0])
+    labels["value"] = np.select([values["InSitu"] == 1, values["InSitu"] == 0], [IN_SITU, ACCRETED], UNKNOWN)
+    return labels
+
+
+def _labels_of_rows(table: Table, stars: Particles, start: int, stop: int) -> np.ndarray:
+    labels = _labels(table, start, stop)
+    if not np.array_equal(labels["id"], stars(start, stop, "id")["id"]):
+        raise GannError(
+            f"{public(table.files[0])} lists another snapshot's stars; check --lists, or add --no-truth"
+        )
+    return labels["value"]
