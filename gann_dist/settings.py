@@ -41,6 +41,9 @@ class Settings(BaseModel):
                     f"{name} is not a setting; choose from {', '.join(cls.model_fields)}"
                 ) from None
             cause = problem["msg"].removeprefix("Value error, ")
+            name += "".join(
+                f" {part}" for part in problem["loc"][1:2] if isinstance(part, str) and part.isidentifier()
+            )
             raise GannError(f"{name} = {problem['input']!r}: {cause[0].lower()}{cause[1:]}") from None
 
     def only(self, part: type["Settings"]) -> dict[str, Any]:

@@ -19,6 +19,7 @@ import gann_dist
 from gann_dist import GannError
 from gann_dist.accreted import metrics
 from gann_dist.accreted.calibration.fraction import UnsupportedError, infer_origins
+from gann_dist.stars.conditions import Condition, select
 
 FEATURES = ["hydrogen", "fe_h", "age", "alpha_fe"]
 MOCKS = {
@@ -58,6 +59,7 @@ def toy_galaxy(debris, stars=80_000, deficit=1.0, seed=0):
 def test_the_fraction_of_a_galaxy_unlike_the_mock(debris):
     stars, accreted = toy_galaxy(debris)
     stars["mass"] = np.where(accreted, 2.0, 1.0)
+    stars["age"][:100], stars["member"][:100] = 60, False  # as some surveys publish
     origins, true = infer_origins(stars), accreted[stars["member"]].mean()
     number, mass = origins.facts["fraction"]
     assert number["estimate"] == pytest.approx(true, rel=0.25)
@@ -76,6 +78,7 @@ def test_the_fraction_of_a_galaxy_unlike_the_mock(debris):
         (lambda stars: {"age": np.where(stars["radius"] < 4, stars["age"], np.nan)}, "have an orbit, an age"),
         (lambda stars: {"age": np.full_like(stars["age"], 5)}, "ages lie within"),
         (lambda stars: {"fe_h": np.sort(stars["fe_h"])}, "chemistry cannot tell"),
+        (lambda stars: {"age_error": 0.2 * stars["age"]}, "uncertain by 20%"),
         (lambda stars: toy_galaxy(0, 200_000)[0], "chemistry cannot tell"),
     ],
 )
@@ -207,8 +210,8 @@ def test_only_the_disc_whose_prior_was_estimated_gets_probabilities(folder):
     found = pd.read_parquet(other.path).dropna(subset="score")
     assert found.probability.isna().all()
     assert_array_equal(found.is_accreted, found.score > 0.75)
-    assert "No probabilities: these are not the stars" in str(other)
-    assert "No probabilities: these are not the stars" in words(other.report.read_text())
+    assert "No probabilities: they depend on" in str(other)
+    assert "No probabilities: they depend on" in words(other.report.read_text())
 
 
 def test_the_method_of_a_run_does_not_change(folder):
@@ -238,3 +241,19 @@ def test_train_calibrates_the_disc_that_was_selected(folder, tmp_path):
     row = pd.read_csv(model.path / "fraction.csv").iloc[0]
     assert row.low < stars.accreted[disc].mean() < row.high
     assert "of the disc's stars are accreted" in str(model)
+
+
+def test_stars_that_fail_a_quality_cut_stay_out_of_the_fit():
+    condition = Condition.parse("quality > 0 and radius < 30 or height > 5 and quality > 1").ignoring(
+        ["radius", "height"]
+    )
+    assert select([condition], {"id": np.arange(3), "quality": np.arange(3)}).tolist() == [False, True, True]
+    assert select([Condition.parse("radius < 1 or id > 1").ignoring(["radius"])], {"id": np.arange(3)}).all()
+
+
+def test_a_disc_selected_by_chemistry_is_not_calibrated(folder, tmp_path):
+    store, where = folder / "quiet.zarr", {"disc_where": "fe_h > -1", "environment_where": "radius > 30"}
+    model = gann_dist.train_accreted(
+        store, store, tmp_path / "model", **where, seeds=1, epochs=1, class_size=20_000
+    )
+    assert "No probabilities: the disc is selected by fe_h" in str(model)

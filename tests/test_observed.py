@@ -221,4 +221,4 @@ def test_damage_to_an_unfinished_model_can_be_mended(folder):
         gann_dist.train_accreted(*arguments, seeds=2, epochs=1)
     with pytest.raises(GannError, match=r"sample\.npz fails its checksum"):
         gann_dist.verify(folder / "hurt")
-    assert "2 networks" in gann_dist.train_accreted(*arguments, seeds=2, epochs=1).summary[-1]
+    assert "2 networks" in str(gann_dist.train_accreted(*arguments, seeds=2, epochs=1))

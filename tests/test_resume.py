@@ -64,8 +64,8 @@ def test_more_seeds_and_galaxies_extend_a_run(work, tmp_path):
     run = tmp_path / "run"
     gann_dist.run_accreted(work / "a.zarr", run, **SMALL_RUN | {"seeds": 1})
     for galaxy, networks in (("a", 1), ("b", 2)):
-        fitted = stamps(run, "seed-?.npz")
-        assert len(fitted) == networks
+        fitted = stamps(run, "*seed-?.npz")
+        assert len(stamps(run / "models", "seed-?.npz")) == networks
         gann_dist.run_accreted(work / f"{galaxy}.zarr", run, **SMALL_RUN)
         assert rewritten(fitted, run) == set()
         assert_same_scores(run, work, galaxy)

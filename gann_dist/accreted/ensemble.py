@@ -106,7 +106,9 @@ def plan_ensemble(
     pieces, calibration, calibrated = [sample, *paper.fits], None, None
     summary = given(None)
     if settings.method == "calibrated":
-        calibration, calibrated = plan_calibration(output, folder, settings, features, key, population)
+        calibration, calibrated = plan_calibration(
+            output, folder, settings, features, key, population, sample
+        )
         pieces += [calibration, *calibrated.fits]
         summary = Step(partial(describe_calibration, folder, features), [calibration, calibrated.fits])
     about = {

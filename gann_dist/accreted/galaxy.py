@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from gann_dist.accreted.calibration.plan import Population
+from gann_dist.accreted.calibration.thinning import plan_thinning
 from gann_dist.accreted.census import plan_results
 from gann_dist.accreted.ensemble import Ensemble, plan_ensemble
 from gann_dist.accreted.identity import Identity
@@ -81,7 +82,8 @@ def plan_galaxy(run: Output, name: str, store: Store, settings: RunSettings) -> 
     draws = [Step(partial(_draw, block, identity, settings, len(pools.names)), [regions]) for block in blocks]
     draw = reduce_steps(Draw.merge, draws)
     key = inputs | settings.only(RegionSettings) | settings.only(DrawSettings)
-    disc = Population.of([store], store.digest, features, settings.seed, Step(Regions.evaluation, [regions]))
+    where = Step(Regions.evaluation, [regions])
+    disc = Population(store.digest, where, plan_thinning(store, [], features, settings.seed, where))
     ensemble = plan_ensemble(run, f"models/{name}/", settings, features, key, draw, pools, [store], disc)
     scores = plan_scores(
         store,
@@ -93,7 +95,7 @@ def plan_galaxy(run: Output, name: str, store: Store, settings: RunSettings) -> 
     )
     about = Step(partial(_about, settings, store.facts["settings"]["aperture"]), [regions])
     wanted = settings.method == "calibrated" and store.facts["labelled"]
-    limit = plan_limit(run, name, settings, key, disc.thinned) if wanted else None
+    limit = plan_limit(run, name, settings, key, disc.thinned, ensemble.sample) if wanted else None
     results = plan_results(run, f"results/{name}", name, store, ensemble, scores, about, limit)
     return Galaxy(name, store, key, regions, ensemble, scores, results)
 

@@ -1,6 +1,6 @@
-"""Measurement errors: carried to a score's spread, or lent by a survey to a simulation."""
+"""A simulation's stars with a survey's measurement errors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -9,35 +9,16 @@ import numpy as np
 from gann_dist.accreted.even import plan_even_draw
 from gann_dist.accreted.settings import PAPER_FEATURES
 from gann_dist.errors import GannError
-from gann_dist.runtime.blocks import Block, Columns, Layout
+from gann_dist.runtime.blocks import Block, Columns
 from gann_dist.runtime.jobs import Job, digest
 from gann_dist.runtime.output import Output
 from gann_dist.runtime.receipts import Files
 from gann_dist.runtime.store import Facts, Store
 from gann_dist.runtime.views import View
 from gann_dist.stars.draws import Draw, mix, priorities
+from gann_dist.stars.schema import VARIABLES
 
-_DRAWS_PER_SEED = 8
 _SURVEY_STARS, _NEIGHBOURS = 2048, 64
-
-
-def error_variables(layout: Layout, features: Sequence[str]) -> list[str]:
-    return [f"{name}_error" for name in features if f"{name}_error" in layout.variables]
-
-
-def redrawn(stars: Columns, seed: int) -> Iterator[Columns]:
-    """The stars moved within their errors. Each seed takes the next points of one Sobol sequence."""
-    from scipy.special import ndtri
-    from scipy.stats.qmc import Sobol
-
-    names = [name for name in stars if f"{name}_error" in stars]
-    points = Sobol(len(names), rng=0).random_base2(13).reshape(-1, _DRAWS_PER_SEED, len(names))[seed]
-    for point in ndtri(points).astype(np.float32):
-        moved = {
-            name: stars[name] + sigmas * np.nan_to_num(stars[f"{name}_error"])
-            for name, sigmas in zip(names, point, strict=True)
-        }
-        yield stars | moved | ({"age": np.maximum(moved["age"], 0)} if "age" in moved else {})
 
 
 def survey_features(survey: Store) -> tuple[str, ...]:
@@ -67,26 +48,32 @@ def plan_survey_errors(
     return Job(partial(_errors, survey.label, features, names), [draw], output=output, name="noise", key=key)
 
 
-def with_noise(store: Store, measured: Facts, stated: dict[str, float], seed: int) -> Store:
+def with_noise(
+    store: Store, measured: Facts, stated: dict[str, float], features: Sequence[str], seed: int
+) -> Store:
     """A simulation as a survey would see it. A catalogue has noise enough of its own."""
     if store.facts["attrs"]["origin"] == "catalogue":
         return store
     errors = {name: np.array(values, np.float32) for name, values in measured.get("errors", {}).items()}
     noise = _Noise(measured.get("by"), np.array(measured.get("values", [])), errors, stated, seed)
     sizes = [
-        f"{np.median(values):.0%} in age" if name == "age" else f"{np.median(values):.3g} in {name}"
+        f"{np.median(values):.0%} in age" if name == "age" else f"{np.median(values):.2g} dex in {name}"
         for name, values in errors.items()
     ]
-    sizes += [f"{size:g} in {name}" for name, size in stated.items()]
+    sizes += [
+        f"{size:g} {VARIABLES[name].unit if name in VARIABLES else ''} in {name}".replace("  ", " ")
+        for name, size in stated.items()
+    ]
     source = f", as in {measured['survey']}" if errors else ""
+    exact = [name for name in features if name not in errors and name not in stated]
+    note = f"The inputs have noise added: typically {', '.join(sizes)}{source}"
+    note += f", and none in {', '.join(exact)}." if exact else "."
+    note += " Any accreted fraction comes from the exact ages and iron, which a survey would lack."
     facts = {
         "digest": digest(
             [store.digest, {name: measured.get(name) for name in ("values", "errors")}, stated, seed]
         ),
-        "notes": [
-            *store.facts["notes"],
-            f"The inputs have noise added: typically {', '.join(sizes)}{source}.",
-        ],
+        "notes": [*store.facts["notes"], note],
     }
     return View(store.seal, store.layout, store.label, noise, facts)
 

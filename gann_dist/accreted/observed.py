@@ -14,7 +14,7 @@ from gann_dist.accreted.samples import Pools, draw_block
 from gann_dist.accreted.settings import PAPER_FEATURES, SelectionSettings, TrainSettings
 from gann_dist.errors import GannError
 from gann_dist.runtime.blocks import Block, Columns
-from gann_dist.runtime.jobs import Job, Step, given, reduce_steps
+from gann_dist.runtime.jobs import Job, Step, reduce_steps
 from gann_dist.runtime.output import Output
 from gann_dist.runtime.receipts import Files, Receipt
 from gann_dist.runtime.store import Store
@@ -71,8 +71,7 @@ def plan_training(
         "input environment": [store.digest for store in stores[1:]],
     }
     pools = Pools([store.label.rsplit("/", 1)[-1] for store in stores], *_ADVICE, are_tables=True)
-    where = given([condition.text for condition in selections[0]])
-    population = Population.of(stores, disc_digest, features, settings.seed, where)
+    population = Population.of_tables(stores, selections, disc_digest, features, settings.seed)
     draw = Step(_disc_wins, [draw, members])
     return plan_ensemble(output, "", settings, features, key, draw, pools, stores, population)
 

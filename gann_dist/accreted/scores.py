@@ -12,9 +12,9 @@ from gann_dist.accreted.identity import Identity
 from gann_dist.accreted.inputs import is_complete, network_inputs
 from gann_dist.accreted.metrics import DECISION
 from gann_dist.accreted.networks import score_inputs, together
-from gann_dist.accreted.noise import error_variables, redrawn
 from gann_dist.accreted.regions import REGION_VARIABLES, Regions
 from gann_dist.accreted.scales import is_unlike
+from gann_dist.accreted.spread import error_variables, redrawn
 from gann_dist.runtime.blocks import Block, Columns, Layout
 from gann_dist.runtime.jobs import Step
 from gann_dist.runtime.output import Output

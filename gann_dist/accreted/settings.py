@@ -57,7 +57,9 @@ class EnsembleSettings(DrawSettings, NetworkSettings):
         description="A survey's table or store: give simulated stars its errors, and use its inputs alone.",
     )
     noise: dict[str, Annotated[float, Field(ge=0)]] = Field(
-        {}, description="Give an input of simulated stars this error, as fe_h=0.1.", examples=["INPUT=SIZE"]
+        {},
+        description="Give an input of simulated stars this error, in dex or Gyr, as fe_h=0.1.",
+        examples=["INPUT=SIZE"],
     )
 
     def recorded(self) -> dict[str, Any]:
@@ -114,3 +116,9 @@ class PredictSettings(CatalogueSettings):
         "the stars' to the training disc's, or take them as the same.",
     )
     disc_where: Selections = Field((), description="The disc stars by which --scale compares. Default: all.")
+
+
+def differences(recorded: list[dict[str, Any]]) -> list[str]:
+    """The settings that make galaxies' results unlike each other. A bulge's radius is each one's own."""
+    names = [name for name in recorded[0] if name not in ("bulge_radius", "seeds")]
+    return [name for name in names if any(each[name] != recorded[0][name] for each in recorded)]

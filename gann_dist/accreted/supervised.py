@@ -23,14 +23,19 @@ from gann_dist.runtime.store import Facts
 Limit = tuple[list[metrics.Row], np.ndarray]  # its rows of metrics, and the ensemble's histogram
 
 
-def plan_limit(run: Output, name: str, settings: RunSettings, key: Facts, thinned: Step) -> Step:
-    """A step that gives the `Limit`, or None where truth has too few stars of a kind."""
-    stem, split = f"supervised/{name}/", Step(partial(_split, 2 * settings.class_size), [thinned])
+def plan_limit(
+    run: Output, name: str, settings: RunSettings, key: Facts, thinned: Step, sample: Step
+) -> Step:
+    """A step that gives the `Limit`, or None where truth has too few stars of a kind.
+
+    Like the calibration, it waits for the `sample`.
+    """
+    stem, split = f"supervised/{name}/", Step(partial(_split, 2 * settings.class_size), [thinned, sample])
     networks = plan_networks(run, stem, settings.features, settings, key, Step(_training, [split]))
     return Step(partial(_test, stem, settings.features), [networks.fits, split])
 
 
-def _split(most: int, stars: Columns) -> list[Examples]:
+def _split(most: int, stars: Columns, _sample: Receipt) -> list[Examples]:
     rows = np.flatnonzero(stars["member"] & (stars["accreted"] >= 0))
     parts = [
         (inputs_of(stars, part), stars["accreted"][part])

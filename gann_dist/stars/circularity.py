@@ -39,8 +39,13 @@ def orbits(
     position: np.ndarray, velocity: np.ndarray, potential: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Specific energy and Lz."""
-    (x, y, _), (vx, vy, vz) = position.T, velocity.T
-    return (vx * vx + vy * vy + vz * vz) / 2 + potential, x * vy - y * vx
+    vx, vy, vz = velocity.T
+    return (vx * vx + vy * vy + vz * vz) / 2 + potential, angular_momentum(position, velocity)
+
+
+def angular_momentum(position: np.ndarray, velocity: np.ndarray) -> np.ndarray:
+    """Specific Lz."""
+    return position[:, 0] * velocity[:, 1] - position[:, 1] * velocity[:, 0]
 
 
 def _midplane_potential(position: np.ndarray, potential: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -2,8 +2,9 @@
 
 import operator
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -69,6 +70,11 @@ class Condition:
     def comparisons(self) -> list[Comparison]:
         return [comparison for alternative in self.alternatives for comparison in alternative]
 
+    def ignoring(self, names: Collection[str]) -> "Condition":
+        """As if every comparison of these variables held."""
+        kept = (tuple(each for each in all_of if each.name not in names) for all_of in self.alternatives)
+        return Condition(self.text, tuple(kept))
+
     def check(self, variables: Mapping[str, Variable]) -> None:
         for comparison in self.comparisons:
             if variables[comparison.name].dtype == "str":
@@ -84,7 +90,7 @@ class Condition:
             np.all([each.holds(columns[each.name]) for each in all_of], axis=0)
             for all_of in self.alternatives
         ]
-        return np.any(met, axis=0)
+        return reduce(np.logical_or, met)
 
 
 def variables_of(conditions: Sequence[Condition]) -> list[str]:

@@ -1,22 +1,14 @@
 """`gann accreted run`, `train` and `predict`."""
 
-from collections.abc import Iterable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from upath import UPath
 
 from gann_dist.accreted.census import plan_results
-from gann_dist.accreted.ensemble import Ensemble, Model, whole_folder
-from gann_dist.accreted.experiments.plan import (
-    SUBJECTS,
-    plan_experiments,
-    plan_test_stars,
-    read_test_stars,
-    test_stars_piece,
-)
-from gann_dist.accreted.experiments.trials import Trained
+from gann_dist.accreted.ensemble import Model
+from gann_dist.accreted.experiments.kept import earlier_galaxies, keep_galaxy
+from gann_dist.accreted.experiments.plan import SUBJECTS, plan_experiments
 from gann_dist.accreted.galaxy import check_store, plan_galaxy
 from gann_dist.accreted.inputs import require
 from gann_dist.accreted.noise import plan_survey_errors, survey_features, with_noise
@@ -28,7 +20,7 @@ from gann_dist.accreted.zero_points import plan_zero_points
 from gann_dist.errors import GannError
 from gann_dist.runtime.cluster import Cluster
 from gann_dist.runtime.files import PathLike, Paths, locate, locate_all, public
-from gann_dist.runtime.jobs import Job, Step, digest, given, scatter
+from gann_dist.runtime.jobs import Job, Step, digest, scatter
 from gann_dist.runtime.output import Output
 from gann_dist.runtime.settings import split_options
 from gann_dist.runtime.store import Facts, Store
@@ -62,20 +54,22 @@ def run_accreted(stores: Paths, out: PathLike, *, overwrite: bool = False, **opt
     for store in galaxies.values():
         check_store(store, settings)
     with writing(run, where, overwrite) as cluster:
-        earlier = _earlier_galaxies(run, galaxies)
+        earlier = earlier_galaxies(run, galaxies)
         seen, features = _as_surveyed(cluster, run, list(galaxies.values()), settings, CatalogueSettings())
         settings = settings.model_copy(update={"features": features or settings.features})
         planned = [plan_galaxy(run, *each, settings) for each in zip(galaxies, seen, strict=True)]
-        kept = [plan_test_stars(run, galaxy, settings) for galaxy in planned]
-        trained = [
-            _trained(galaxy.name, galaxy.ensemble, galaxy.results, galaxy.results.key, stars, stars.key)
-            for galaxy, stars in zip(planned, kept, strict=True)
-        ]
-        experiments = plan_experiments(run, settings, planned, [*trained, *earlier])
-        subjects = {each.name: (each.results, each.digest) for each in (*trained, *earlier)}
+        kept = [keep_galaxy(run, galaxy, settings) for galaxy in planned]
+        trained = [*(each for each, _ in kept), *earlier]
+        experiments = plan_experiments(run, settings, planned, trained)
+        subjects = {each.name: (each.results, each.digest) for each in trained}
         subjects |= {name: subject(results) for name, results in experiments.items()}
         seals = [seal for galaxy in planned for seal in galaxy.seals]
-        scatter(cluster, run, [plan_report(run, subjects, [*seals, *kept])], "Training and scoring")
+        scatter(
+            cluster,
+            run,
+            [plan_report(run, subjects, [*seals, *(job for _, job in kept)])],
+            "Training and scoring",
+        )
     return summarise(run)
 
 
@@ -106,7 +100,7 @@ def train_accreted(
         ]
         seen, features = _as_surveyed(cluster, model, stores, settings, readings[-1])
         settings = settings.model_copy(update={"features": features or settings.features})
-        disc_digest = digests[0] if seen[0] is stores[0] else seen[0].digest
+        disc_digest = _as_read(paths[0], digests[0], readings[0]) if seen[0] is stores[0] else seen[0].digest
         ensemble = plan_training(model, seen, disc_digest, selections, settings)
         results = plan_model_results(model, results_stem(model), ensemble)
         scatter(cluster, model, [plan_report(model, {SOLE: subject(results)})], "Training")
@@ -124,7 +118,7 @@ def predict_accreted(
     path, trained = locate(stars), _open_model(locate(model), settings.galaxy)
     identity, description = identify_stars(path), trained.description()
     ensemble, disc = (
-        trained.as_ensemble(identity),
+        trained.as_ensemble(None if settings.scale == "match" else _as_read(path, identity, settings)),
         conditions_for(settings.disc_where, path.name, [path.name]),
     )
     population = (
@@ -165,6 +159,10 @@ def predict_accreted(
     return write_prediction(locate(out), (PREDICTION, SCORE_STORE), key, where, overwrite, plan)
 
 
+def _as_read(path: UPath, identity: str, reading: CatalogueSettings) -> str:
+    return digest([identity, reading.only(CatalogueSettings)]) if is_table(path) else identity
+
+
 def _with_zero_points(facts: Facts, zero_points: list[Facts]) -> Facts:
     return facts | {"zero_points": zero_points}
 
@@ -193,7 +191,10 @@ def _as_surveyed(
     if settings.noise_from and features:
         errors = plan_survey_errors(output, survey, features, settings.noise)
         measured = scatter(cluster, output, [errors], "Reading the survey's errors")[errors].facts
-    return [with_noise(store, measured, settings.noise, settings.seed) for store in stores], features
+    return [
+        with_noise(store, measured, settings.noise, features or PAPER_FEATURES, settings.seed)
+        for store in stores
+    ], features
 
 
 def _open_model(path: UPath, galaxy: str | None) -> Model:
@@ -230,37 +231,3 @@ def _own_columns(paths: list[UPath], settings: CatalogueSettings) -> list[Catalo
         )
         for header in headers
     ]
-
-
-def _trained(
-    name: str, ensemble: Ensemble, results: Step, key: Facts, stars: Step, stars_key: Facts
-) -> Trained:
-    return Trained(name, ensemble, Step(read_test_stars, [stars]), results, digest([key, stars_key]))
-
-
-def _earlier_galaxies(run: Output, now: Iterable[str]) -> list[Trained]:
-    """Galaxies that earlier commands finished stay in the run's tables, experiments and report."""
-    receipts, earlier = dict(run.receipts()), []
-    for piece, results in receipts.items():
-        folder, _, name = piece.partition("/")
-        if folder != "results" or name.startswith(SUBJECTS) or name in now:
-            continue
-        scores, stars = (
-            Output(run.path / "scores" / f"{name}.zarr", SCORE_STORE),
-            receipts.get(test_stars_piece(name)),
-        )
-        begun = scores.receipt("layout")
-        if not (scores.read_seal() and begun and stars and results.key.items() <= begun.key.items()):
-            raise GannError(
-                f"{public(run.path)} holds {name} unfinished; repeat the command with its store too"
-            )
-        pieces = [receipt for each, receipt in receipts.items() if each.startswith(f"models/{name}/")]
-        ensemble = Model(whole_folder(pieces), f"models/{name}/").as_ensemble()
-        # Known by their keys, as they were when planned, so that nothing built on them is done again.
-        paper = replace(ensemble.paper, digests=results.key["networks"][: len(ensemble.paper.fits)])
-        earlier.append(
-            _trained(
-                name, replace(ensemble, paper=paper), given(results), results.key, given(stars), stars.key
-            )
-        )
-    return earlier

@@ -16,6 +16,7 @@ VARIABLES = ("fe_h", "age", "radius", "height", "circularity", "lz")
 
 _ASSUMED = (Assumptions(0.1, 0), Assumptions(0.4, 0), Assumptions(0.3, 30))
 _FEWEST_MEMBERS, _FEWEST_COLD, _FEWEST_HALO, _LEAST_COLD_SHARE = 2000, 2000, 1500, 0.05
+_GREATEST_AGE_GYR, _GREATEST_AGE_ERROR = 15.0, 0.05
 _LEAST_AGE_RANGE_GYR, _LEAST_CONTRAST = 1.0, 0.7
 
 
@@ -31,8 +32,11 @@ class Origins:
 
 
 def infer_origins(stars: Columns) -> Origins:
-    """`stars` holds `VARIABLES`, `member` to mark the population, and perhaps `mass`."""
-    known = np.flatnonzero(np.isfinite([stars[name] for name in VARIABLES]).all(axis=0))
+    """`stars` holds `VARIABLES`, `member` to mark the population, and perhaps `mass` and `age_error`."""
+    complete = np.isfinite([stars[name] for name in VARIABLES]).all(axis=0)
+    known = np.flatnonzero(complete & (stars["age"] < _GREATEST_AGE_GYR))
+    if "age_error" in stars and complete.any():
+        _check_ages(stars["age"][complete], stars["age_error"][complete])
     own, member = take({name: stars[name] for name in VARIABLES}, known), stars["member"][known]
     halo_stars = _check_support(own, member, int(stars["member"].sum()))
     cells = count_cells(own)
@@ -70,6 +74,16 @@ def _interval(estimate: float, contrast: float, halo_stars: int) -> tuple[float,
     below = math.hypot(0.15, 0.07 / (root * contrast**2))
     above = math.hypot(0.15, 1.3 * root / contrast, 24 / math.sqrt(halo_stars))
     return float(expit(logit(estimate) - below)), float(expit(logit(estimate) + above))
+
+
+def _check_ages(age: np.ndarray, error: np.ndarray) -> None:
+    """At one measured age, stars on hot orbits are truly older, and so poorer in iron, like debris."""
+    typical = np.quantile(np.nan_to_num(error / np.maximum(age, 1), nan=1), 0.75)
+    if typical > 1.001 * _GREATEST_AGE_ERROR:
+        raise UnsupportedError(
+            f"a quarter of the ages are uncertain by {typical:.0%} or more, and above "
+            f"{_GREATEST_AGE_ERROR:.0%} old stars born in situ pass for debris"
+        )
 
 
 def _check_support(stars: Columns, member: np.ndarray, members: int) -> int:

@@ -4,18 +4,13 @@ import json
 from collections.abc import Callable, Sequence
 from functools import partial
 
-import numpy as np
-
 from gann_dist.accreted.experiments import recovery, retraining, transfer
-from gann_dist.accreted.experiments.trials import Study, Table, Trained, draw_from, skipped
+from gann_dist.accreted.experiments.trials import Study, Table, Trained, skipped
 from gann_dist.accreted.galaxy import Galaxy
-from gann_dist.accreted.regions import Regions
-from gann_dist.accreted.settings import EXPERIMENTS, PAPER_FEATURES, RunSettings
-from gann_dist.runtime.blocks import Columns
+from gann_dist.accreted.settings import EXPERIMENTS, RunSettings
 from gann_dist.runtime.jobs import Job, Step, digest, given
 from gann_dist.runtime.output import Output
 from gann_dist.runtime.receipts import Files, Receipt
-from gann_dist.stars.draws import Draw
 
 SUBJECTS = "experiments/"  # which no galaxy's name can begin with
 
@@ -32,23 +27,6 @@ _ACROSS_GALAXIES: dict[str, Callable[[Study], dict[str, Step]]] = {
     "cross": transfer.cross,
     "pooled": transfer.pooled,
 }
-
-
-def plan_test_stars(run: Output, galaxy: Galaxy, settings: RunSettings) -> Job:
-    """They are kept with the run, so that a galaxy added later can be tried on them without this store."""
-    inputs = dict.fromkeys([*settings.features, *PAPER_FEATURES])
-    draw = draw_from(galaxy, partial(_evaluated, settings.experiment_stars), "accreted", *inputs)
-    key = galaxy.key | {"features": settings.features, "experiment_stars": settings.experiment_stars}
-    name = test_stars_piece(galaxy.name)
-    return Job(partial(_write_test_stars, name), [draw], output=run, name=name, key=key, derived=True)
-
-
-def test_stars_piece(galaxy: str) -> str:
-    return f"experiments/{galaxy}/test-stars"
-
-
-def read_test_stars(kept: Receipt) -> Columns:
-    return kept.arrays(*kept.files)
 
 
 def plan_experiments(
@@ -95,17 +73,6 @@ def _plan_tables(study: Study, name: str, galaxies: Sequence[Galaxy]) -> dict[st
             continue
         tables[galaxy] = Step(partial(_read, piece), [kept]), digest(key)
     return tables
-
-
-def _evaluated(most: int, stars: Columns, regions: Regions) -> Draw:
-    return Draw.of(stars, np.where(stars["evaluated"], 0, -1), most)
-
-
-def _write_test_stars(name: str, files: Files, draw: Draw) -> None:
-    unwanted = ("score", "evaluated", "pool", "priority")
-    files.write_arrays(
-        f"{name}.npz", {name: values for name, values in draw.stars.items() if name not in unwanted}
-    )
 
 
 def _keep(piece: str, files: Files, table: Table) -> None:

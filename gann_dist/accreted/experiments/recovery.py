@@ -14,6 +14,7 @@ from gann_dist.accreted.metrics import DECISION, NEGATIVE, Row, ratio
 from gann_dist.accreted.regions import POOL_VARIABLES, Regions
 from gann_dist.runtime.blocks import Columns
 from gann_dist.runtime.jobs import Step
+from gann_dist.stars.circularity import angular_momentum
 from gann_dist.stars.draws import Draw
 
 FIXED_STARS, FIXED_FRACTIONS = 10_000, (0.1, 0.05, 0.025, 0.01)
@@ -93,9 +94,9 @@ def _mass_by_source(stars: Columns, regions: Regions) -> Counter[Any]:
 
 
 def _accreted_or_flagged(stars: Columns, regions: Regions) -> Draw:
-    (x, y, z), velocity = stars["position"].T, stars["velocity"].T
+    x, y, z = stars["position"].T
     shown = {name: stars[name] for name in ("id", "accreted", "source", "energy", "score")}
-    shown |= {"x": x, "y": y, "z": z, "lz": x * velocity[1] - y * velocity[0]}
+    shown |= {"x": x, "y": y, "z": z, "lz": angular_momentum(stars["position"], stars["velocity"])}
     chosen = stars["evaluated"] & ((stars["accreted"] == 1) | (stars["score"] > DECISION))
     return Draw.of(shown, np.where(chosen, 0, -1), _SHOWN_STARS)
 

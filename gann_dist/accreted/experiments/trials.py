@@ -43,6 +43,7 @@ class Trained:
     """What a run keeps of a galaxy, which is all that experiments across galaxies need."""
 
     name: str
+    settings: RunSettings
     ensemble: Ensemble
     test_stars: Step  # gives a draw of the evaluation region
     results: Step

@@ -17,7 +17,12 @@ def summary_lines(results: Facts) -> list[str]:
         for stars, pool in zip(model["stars"], model["pools"], strict=True):
             lines.append("{pool}: label {label}, {drawn:,} of {usable:,} usable stars drawn".format(**pool))
             lines += [f"  {line}" for line in (*store_lines(stars), *stars["notes"])]
-        return [*lines, model_answer(model), *filter(None, [fraction_answer(results), uncalibrated(results)])]
+        return [
+            *lines,
+            model_answer(model),
+            *filter(None, [fraction_answer(results)]),
+            *calibration_cautions(results),
+        ]
     answers = [
         each for each in (fraction_answer(results), decision_answer(results), scores_answer(results)) if each
     ]
@@ -69,16 +74,29 @@ def calibration(results: Facts) -> Facts | None:
     return found if found and not found["reason"] else None
 
 
-def uncalibrated(results: Facts) -> str | None:
+def calibration_cautions(results: Facts) -> list[str]:
+    if calibration(results) and "region" not in results:
+        return [
+            "The fraction assumes that no table was cut by age or chemistry. Its interval was set on whole "
+            "galaxies, and is too narrow for a small part of one."
+        ]
+    return [*filter(None, [_uncalibrated(results)])]
+
+
+def _uncalibrated(results: Facts) -> str | None:
     """Why no star has a probability, if the calibrated method was wanted."""
     found = results["model"]["calibration"]
     if not found or calibration(results):
         return None
-    elsewhere = (
-        "these are not the stars whose accreted fraction the model estimated, and a probability depends on "
-        "that fraction; run or train on these stars to get one"
+    settings = results["model"]["settings"]
+    if found["reason"]:
+        return f"No probabilities: {found['reason']}."
+    if settings["noise"] or settings["noise_from"]:
+        return "No probabilities: the model's hold only for its own simulated disc with the noise added."
+    return (
+        "No probabilities: they depend on the accreted fraction, so they hold only for the very file that it "
+        "was estimated from, read and scaled in the same way. Run or train on these stars to get them."
     )
-    return f"No probabilities: {found['reason'] or elsewhere}."
 
 
 def percent(share: float) -> str:
@@ -110,6 +128,8 @@ def decision_answer(results: Facts) -> str | None:
             **row
         )
     )
+    if others := ensemble_row(results)["scored"] - row["scored"]:
+        answer += f" The other {others:,} have no probability, so their is_accreted follows their score."
     if row["n"]:
         return f"{answer} Against truth, {_against_truth(row)}."
     return (
@@ -139,7 +159,7 @@ def scores_answer(results: Facts) -> str:
 def cautions(results: Facts) -> list[str]:
     """What a reader should know before trusting the answer."""
     counts, stars = results["counts"], results["stars"]
-    found = [*stars["notes"], *results["notes"], *filter(None, [uncalibrated(results)])]
+    found = [*stars["notes"], *results["notes"], *calibration_cautions(results)]
     if "region" not in results and counts["missing_input"]:
         found.append(f"{counts['missing_input']:,} stars lack an input, and have no score (flag 1).")
     if results.get("familiar_only") and counts["outside_range"]:

@@ -6,6 +6,7 @@ from jinja2 import Environment
 
 from gann_dist.accreted import metrics
 from gann_dist.accreted.census import RADIUS_BINS
+from gann_dist.accreted.settings import differences
 from gann_dist.report.accreted import answer, experiments, sheets, wording
 from gann_dist.report.frame import templates
 from gann_dist.report.subject import Facts, Subject
@@ -45,9 +46,13 @@ def _cautions(everything: list[Facts]) -> dict[str, list[str]]:
             notes = answer.cautions(results)
         else:
             notes = [note for stars in results["model"]["stars"] for note in stars["notes"]]
-            notes += filter(None, [answer.uncalibrated(results)])
+            notes += answer.calibration_cautions(results)
         for note in notes:
             found.setdefault(note, []).append(results["name"])
+    if differing := differences([results["settings"] for results in everything]):
+        found[f"Their settings differ in {', '.join(differing)}."] = [
+            results["name"] for results in everything
+        ]
     return found
 
 
