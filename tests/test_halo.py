@@ -16,7 +16,9 @@ import gann_dist
 from gann_dist import GannError
 from gann_dist.stars import kernels
 from gann_dist.stars.cosmology import Cosmology
+from gann_dist.stars.frame import Frame
 from gann_dist.stars.halo import profile
+from gann_dist.stars.halo.satellites import find_satellites
 from gann_dist.stars.mock.galaxy import plan_galaxy
 from gann_dist.stars.mock.settings import MockSettings
 from gann_dist.stars.snapshot import IN_SITU, LABEL, UNKNOWN
@@ -160,3 +162,38 @@ def test_the_join_is_a_dictionarys(listed, ids):
     found = kernels.look_up(table, np.array([(star, row) for row, star in enumerate(ids)], LABEL))
     labels[found[:, 0]] = found[:, 1]
     assert labels.tolist() == [expected.get(star, UNKNOWN) for star in ids]
+
+
+def test_a_centre_in_another_galaxy_is_refused(mock, tmp_path):
+    with h5py.File(mock / "groups_127/fof_subhalo_tab_127.0.hdf5") as file:
+        satellite = file["Subhalo/SubhaloPos"][1].tolist()
+    with pytest.raises(GannError, match=r"--centre is \d+ kpc from the galaxy that the catalogue"):
+        gann_dist.ingest_stars(mock, tmp_path / "out.zarr", centre=satellite)
+    assert not (tmp_path / "out.zarr").exists()
+
+
+def test_a_dominant_dwarf_with_tails_is_a_satellite_and_a_stream_or_a_young_cluster_is_not():
+    rng = np.random.default_rng(0)
+
+    def stars(count, centre, size, motion, dispersion, born=(0.1, 0.6)):
+        offset, velocity = rng.normal(centre, size, (count, 3)), rng.normal(motion, dispersion, (count, 3))
+        return {
+            "offset": offset,
+            "velocity": velocity,
+            "mass": np.ones(count),
+            "born": rng.uniform(*born, count),
+        }
+
+    parts = [
+        stars(12_000, (40, 0, 30), 1.5, (0, 150, 0), 30),
+        stars(2000, (40, 0, 30), (1, 25, 1), (0, 150, 0), 30),
+        stars(4000, 0, 50, 0, 120),
+        stars(500, (-60, 50, 0), (0.5, 0.5, 20), (0, 0, 100), 10),
+        stars(50, (0, -25, 8), 0.05, (90, 0, 40), 5, born=(0.95, 0.96)),
+    ]
+    sample = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    found = find_satellites(sample, Frame(np.zeros(3), np.array([0, 0, 1.0])), 220, 1)
+    ranks = found.ranks(sample["offset"], np.linalg.norm(sample["offset"], axis=1), sample["velocity"])
+    assert len(found.table) == 1
+    assert ranks[:12_000].mean() > 0.99
+    assert ranks[14_000:].sum() < 5

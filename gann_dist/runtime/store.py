@@ -11,7 +11,7 @@ from upath import UPath
 
 from gann_dist.runtime.blocks import Block, Columns, Layout, spans, write_block
 from gann_dist.runtime.files import public
-from gann_dist.runtime.jobs import Job, Step, check_key
+from gann_dist.runtime.jobs import Job, Step, check_key, given
 from gann_dist.runtime.output import FORMAT_VERSION, Output
 from gann_dist.runtime.receipts import Files, Receipt
 from gann_dist.runtime.variable import Variable
@@ -121,8 +121,9 @@ def plan_store(
         layout = replace(layout, block_rows=next(filter(None, begun), layout.block_rows))
     job = partial(Job, output=output, key=key, derived=derived)
     first = job(partial(_begin, output, layout, key), name="layout")
+    cleared = first if derived else given(None)  # only a derived store may have old blocks to clear
     shards = [
-        job(partial(_write, layout, index, step.function), [first, *step.needs], name=f"block-{index}")
+        job(partial(_write, layout, index, step.function), [cleared, *step.needs], name=f"block-{index}")
         for index, step in enumerate(producers(layout))
     ]
     seal = job(partial(_finish, output, layout, describe), [first, shards], name="seal", last=True)
@@ -152,7 +153,7 @@ def _write(
     index: int,
     produce: Callable[..., Columns | tuple[Columns | Iterable[Columns], Facts]],
     files: Files,
-    _begun: Receipt,
+    _cleared: Receipt | None,
     *needs: Any,
 ) -> Facts:
     made = produce(*needs)

@@ -28,6 +28,7 @@ def ingest_snapshot(
     stars, truth = snapshot.stars, snapshot.truth
     resolved = asdict(choice) | settings.only(HaloSettings)
     key = resolved | {
+        "suite": snapshot.attrs["origin"],
         "input snapshot": fingerprint(snapshot.files),
         "input truth": truth and fingerprint(truth.files),
     }
@@ -52,7 +53,9 @@ def ingest_snapshot(
     joins = plan_join(job, stars, truth, blocks) if truth and not truth.by_row else []
     surveyed = scatter(cluster, output, [galaxy, *joins], "Surveying the snapshot")[galaxy].facts
     if not (kept := sum(surveyed["kept"])):
-        raise GannError(f"{public(snapshot.files[0])} has no stars within the aperture; raise --aperture")
+        raise GannError(
+            f"{public(snapshot.files[0])} has no stars in the aperture; raise --aperture, with --overwrite"
+        )
 
     conversion = Conversion(
         halo, block_rows, truth.by_row if truth else None, bool(truth and truth.of_own_subhalo)

@@ -15,25 +15,24 @@ _STIR = np.uint64(0x9E3779B97F4A7C15)
 @_kernel
 def centred(place: np.ndarray, centre: np.ndarray, box: float, kpc: float) -> tuple[np.ndarray, np.ndarray]:
     offset, radius = np.empty((len(place), 3)), np.empty(len(place))
+    (cx, cy, cz), half = centre, box / 2 if box > 0 else np.inf
     for star in range(len(place)):
-        square = 0.0
-        for axis in range(3):
-            step = place[star, axis] - centre[axis]
-            if box > 0 and abs(step) > box / 2:
-                step -= box * np.rint(step / box)
-            offset[star, axis] = step * kpc
-            square += (step * kpc) ** 2
-        radius[star] = np.sqrt(square)
-    return offset, radius
+        x, y, z = place[star, 0] - cx, place[star, 1] - cy, place[star, 2] - cz
+        if max(abs(x), abs(y), abs(z)) > half:
+            x, y, z = x - box * np.rint(x / box), y - box * np.rint(y / box), z - box * np.rint(z / box)
+        x, y, z = x * kpc, y * kpc, z * kpc
+        offset[star, 0], offset[star, 1], offset[star, 2] = x, y, z
+        radius[star] = x * x + y * y + z * z
+    return offset, np.sqrt(radius, radius)
 
 
 @_kernel
 def rotated(vectors: np.ndarray, origin: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    turned = np.empty((len(vectors), 3))
+    turned, (ox, oy, oz), (a, b, c, d, e, f, g, h, i) = np.empty((len(vectors), 3)), origin, axes.ravel()
     for star in range(len(vectors)):
-        x, y, z = vectors[star, 0] - origin[0], vectors[star, 1] - origin[1], vectors[star, 2] - origin[2]
-        for axis in range(3):
-            turned[star, axis] = axes[axis, 0] * x + axes[axis, 1] * y + axes[axis, 2] * z
+        x, y, z = vectors[star, 0] - ox, vectors[star, 1] - oy, vectors[star, 2] - oz
+        turned[star, 0], turned[star, 1] = a * x + b * y + c * z, d * x + e * y + f * z
+        turned[star, 2] = g * x + h * y + i * z
     return turned
 
 

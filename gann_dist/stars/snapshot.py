@@ -48,13 +48,14 @@ class Stars:
     fields: frozenset[str]
     elements: tuple[str, ...]
     box: Box
+    in_halo: int  # about how many of the rows are the chosen halo's
 
 
 @dataclass(frozen=True)
 class Matter:
-    """The particles of another type, whose fields are `place` and `mass`."""
+    """Particles of another type, with `place` and `mass`. No rows: the files lack them."""
 
-    kind: str  # "dark matter", "low-resolution" or "other"
+    kind: str  # "dark matter", "low-resolution particles", "gas" or "black holes"
     rows: int
     read: Reader
 
@@ -67,7 +68,7 @@ class Truth:
     by_id: Sequence[tuple[int, Callable[[], np.ndarray]]] = ()
     by_row: Callable[[int, int], np.ndarray] | None = None
     peak_masses: Callable[[np.ndarray], np.ndarray] | None = None  # sources' stellar masses, in Msun
-    of_own_subhalo: bool = False  # whether a satellite's own stars are listed as in situ
+    of_own_subhalo: bool = False  # a satellite's own stars are listed as in situ, and known by membership
     remedy: str = ""  # for many stars without a label
 
 

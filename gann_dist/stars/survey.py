@@ -42,11 +42,13 @@ def _survey_piece(halo: Halo, frame_radius: float, start: int, stop: int) -> Col
     }
     # A satellite passing near the centre would tilt the spin, and its own well would dent the potential.
     host = star & (subhalo <= 0)
+    inner = star & (radius < frame_radius * halo.r200)
+    central = inner & host
+    found["central"] = np.array([[np.count_nonzero(central), np.count_nonzero(inner)]])
     if halo.has_orbits:
-        central = host & (radius < frame_radius * halo.r200)
         found["moments"] = moments(rows["offset"], rows["velocity"], rows["mass"], central, SLAB_ROWS)
     if "potential" in rows:
-        stride = 1 + halo.stars.rows // _POTENTIAL_SAMPLES
+        stride = 1 + halo.stars.in_halo // _POTENTIAL_SAMPLES
         sample = np.arange(-start % stride, stop - start, stride)
         sample = sample[
             host[sample] & np.isfinite(rows["potential"][sample]) & (radius[sample] < 2 * halo.r200)
@@ -73,6 +75,11 @@ class Galaxy:
 def measure_galaxy(halo: Halo, files: Files, surveys: list[Receipt]) -> dict[str, Any]:
     blocks = [survey.arrays(*survey.files) for survey in surveys]
     whole = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+    own, inner = whole["central"].sum(axis=0)
+    if own < inner / 4:
+        raise GannError(
+            "the stars at the centre are a satellite's; choose the galaxy with --group, not --centre"
+        )
     masses: Counter[int] = Counter()
     for rank, mass in zip(whole["satellite"].tolist(), whole["satellite_mass"].tolist(), strict=True):
         masses[rank] += mass
@@ -85,7 +92,9 @@ def measure_galaxy(halo: Halo, files: Files, surveys: list[Receipt]) -> dict[str
         radius = np.geomspace(0.01, 3 * halo.r200, 2000)
         orbits = CircularOrbits.from_particles(radius[:, None] * [1, 0, 0], halo.potential.at(radius))
     elif len(whole["potential"]) < 2 or np.ptp(whole["potential"]) == 0:
-        raise GannError("the stars' Potential is constant or not finite; add --no-stored-potential")
+        raise GannError(
+            "the stars' Potential is constant or not finite; add --no-stored-potential --overwrite"
+        )
     else:
         orbits = CircularOrbits.from_particles(frame.position(whole["offset"]), whole["potential"])
     files.write_arrays(

@@ -11,8 +11,10 @@ from gann_dist.report.accreted.answer import store_lines
 from gann_dist.runtime.cluster import open_cluster
 from gann_dist.runtime.files import PathLike, Paths, locate, locate_all, public
 from gann_dist.runtime.output import LEDGER, Output
+from gann_dist.runtime.progress import say
 from gann_dist.runtime.settings import ClusterSettings, split_options
 from gann_dist.runtime.store import Store
+from gann_dist.stars.readers.gann_tables import gann_tables
 from gann_dist.stars.schema import STAR_STORE
 from gann_dist.stars.settings import CatalogueSettings, IngestSettings, SnapshotSettings
 from gann_dist.stars.snapshot import Choice
@@ -20,7 +22,7 @@ from gann_dist.workflows.outcome import Outcome, writing
 from gann_dist.workflows.stars import MOCK, is_star_table
 
 _OF_ONE_GALAXY = ("centre", "r200", "satellite")
-_OF_ONE_SOURCE = ("groups", "lists", "tree")
+_OF_ONE_SOURCE = ("groups", "lists", "tree")  # though cutouts of one box share them
 
 
 def ingest_stars(source: Paths, out: PathLike, *, overwrite: bool = False, **options: Any) -> Outcome:
@@ -47,6 +49,8 @@ def ingest_stars(source: Paths, out: PathLike, *, overwrite: bool = False, **opt
             except GannError as error:
                 failures.append(f"{name}: {error}")
     if failures:
+        for line in lines:
+            say(line)
         done = f"{len(galaxies) - len(failures)} of {len(galaxies)} stores are written"
         raise GannError(" | ".join([done, *failures[:3], *(["repeat for the rest"] if failures[3:] else [])]))
     return Outcome(out, lines)
@@ -61,7 +65,9 @@ def _galaxies(sources: list[UPath], settings: IngestSettings) -> list[tuple[str,
             parts = [f"{name}-{number}" for name, number in vars(choice).items() if number is not None]
             stem = [source.name if source.is_dir() else source.name.removesuffix(".gz").rsplit(".", 1)[0]]
             galaxies.append(("-".join(stem * (len(sources) > 1 or not parts) + parts), source, choice))
-    single = (_OF_ONE_GALAXY if galaxies[1:] else ()) + (_OF_ONE_SOURCE if sources[1:] else ())
+    single = (_OF_ONE_GALAXY if galaxies[1:] else ()) + (
+        _OF_ONE_SOURCE if sources[1:] and any(each.is_dir() for each in sources) else ()
+    )
     if given := [name for name in single if name in settings.model_fields_set]:
         raise GannError(f"the setting {given[0]} cannot hold for several galaxies; ingest them one by one")
     if (commonest := Counter(name for name, _, _ in galaxies).most_common(1)[0])[1] > 1:
@@ -79,9 +85,11 @@ def _ingest(
 ) -> list[str]:
     output = Output.reserve(out, STAR_STORE)
     table = settings.format == "gann" or (not settings.format and is_star_table(source))
-    unused = (SnapshotSettings if table else CatalogueSettings).model_fields.keys() - {"format"}
+    survey = table and not gann_tables(source, stated=settings.format == "gann")
+    unused = set(SnapshotSettings.model_fields if table else ()) - {"format"}
+    unused |= set(() if survey else CatalogueSettings.model_fields)
     if idle := sorted(settings.model_fields_set & unused):
-        kind = "a table" if table else "a snapshot"
+        kind = "a catalogue" if survey else "a simulation's table" if table else "a snapshot"
         raise GannError(
             f"{public(source)} is {kind}, to which the setting {idle[0]} does not apply; leave it out"
         )

@@ -36,14 +36,7 @@ class Halo:
 
         Both passes read through here, so that they cannot disagree about a star at the edge.
         """
-        wanted = [
-            "place",
-            "born",
-            "velocity",
-            "potential",
-            *fields,
-            *([] if self.satellites else ["subhalo"]),
-        ]
+        wanted = ["place", "born", "velocity", "potential", "subhalo", *fields]
         rows = self.stars.read(start, stop, *(name for name in wanted if name in self.stars.fields))
         rows["offset"], rows["radius"] = centred(rows.pop("place"), self.centre, self.stars.box)
         rows["kept"] = (rows["born"] > 0) & (rows["radius"] < self.aperture * self.r200)

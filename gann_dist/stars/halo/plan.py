@@ -10,25 +10,28 @@ from gann_dist.runtime.blocks import PIECE_ROWS, spans
 from gann_dist.runtime.jobs import Job, Step, given, reduce_steps
 from gann_dist.runtime.receipts import Files
 from gann_dist.runtime.store import Facts
-from gann_dist.stars.draws import Draw
+from gann_dist.stars.draws import Draw, take
 from gann_dist.stars.frame import Frame, centred
 from gann_dist.stars.halo import profile
 from gann_dist.stars.halo.centre import find_centre
-from gann_dist.stars.halo.satellites import INNER_EDGE, Satellites, find_satellites
+from gann_dist.stars.halo.satellites import INNER_EDGE, find_satellites
 from gann_dist.stars.settings import HaloSettings
 from gann_dist.stars.snapshot import Box, Matter, Snapshot, Stars
 
 _SAMPLED_STARS, _TASK_ROWS = 200_000, 2**21
-_LOW_RESOLUTION = "low-resolution"
+_SAME_GALAXY_KPC = 10.0
+_LOW_RESOLUTION = "low-resolution particles"
 
 
 def plan_halo(job: Callable[..., Job], snapshot: Snapshot, settings: HaloSettings) -> Job:
     """A job whose facts are the `centre`, `r200`, notes, and any `potential` and `satellites`."""
     stars, box = snapshot.stars, snapshot.stars.box
     blocks, notes = spans(stars.rows, _TASK_ROWS), []
-    known = snapshot.centre if settings.centre is None else np.array(settings.centre)
-    centre = given(known)
-    if known is None:
+    if settings.centre is not None:
+        centre = Step(partial(_given_centre, np.array(settings.centre), snapshot.centre, box))
+    elif snapshot.centre is not None:
+        centre = given(snapshot.centre)
+    else:
         sample = reduce_steps(Draw.merge, [Step(partial(_sample_host, stars, *span)) for span in blocks])
         centre = Step(partial(_centre, box), [sample])
         notes.append("The centre was found from the stars.")
@@ -37,14 +40,22 @@ def plan_halo(job: Callable[..., Job], snapshot: Snapshot, settings: HaloSetting
     needs_potential = moving and "potential" not in stars.fields
     matter = snapshot.matter(_LOW_RESOLUTION)
     if needs_potential or r200 is None:
-        matter += [*snapshot.matter("dark matter", "other"), Matter("other", stars.rows, stars.read)]
-        if not any(each.kind == "dark matter" for each in matter):
+        matter += [
+            *snapshot.matter("dark matter", "gas", "black holes"),
+            Matter("stars", stars.rows, stars.read),
+        ]
+        if not any(each.kind == "dark matter" and each.rows for each in matter):
             lack, remedy = (
                 ("potential", "or the stars' Potential") if needs_potential else ("R200", "or give --r200")
             )
             raise GannError(
                 f"the snapshot has no dark matter to find the {lack} from; use one that has, {remedy}"
             )
+        kinds = ", ".join(sorted({each.kind for each in matter if each.rows}))
+        what = " and ".join(["R200"] * (r200 is None) + ["the potential"] * needs_potential)
+        notes.append(f"The spherical mass profile ({kinds}) gives {what}.")
+    if absent := sorted({each.kind for each in matter if not each.rows}):
+        notes.append(f"The files lack the {' and '.join(absent)} that their header counts.")
     weighed = [
         Step(partial(_weigh, each, box, *span), [centre])
         for each in matter
@@ -53,17 +64,28 @@ def plan_halo(job: Callable[..., Job], snapshot: Snapshot, settings: HaloSetting
     weigh = partial(_from_profile, box, r200, needs_potential, settings.aperture, notes)
     halo = Step(weigh, [centre, reduce_steps(_add, weighed)])
 
-    if settings.satellite or "subhalo" not in stars.fields:
+    if settings.satellite and "subhalo" in stars.fields:
+        raise GannError("this snapshot's own files name its satellites; leave out --satellite")
+    if "subhalo" not in stars.fields:
         if settings.satellite or not (settings.find_satellites and moving):
             halo = Step(partial(_given_satellites, settings.satellite, box), [halo])
         else:
             samples = [Step(partial(_sample_halo, stars, settings, *span), [halo]) for span in blocks]
-            halo = Step(_found_satellites, [halo, reduce_steps(Draw.merge, samples)])
+            halo = Step(partial(_found_satellites, box), [halo, reduce_steps(Draw.merge, samples)])
     return job(_record, [halo], name="halo")
 
 
 def _record(files: Files, halo: Facts) -> Facts:
     return halo
+
+
+def _given_centre(centre: np.ndarray, listed: np.ndarray | None, box: Box) -> np.ndarray:
+    if listed is not None and (apart := centred(listed[None], centre, box)[1][0]) > _SAME_GALAXY_KPC:
+        raise GannError(
+            f"--centre is {apart:,.0f} kpc from the galaxy that the catalogue and the truth describe; "
+            "give it in the file's own coordinates, or choose another galaxy with --group"
+        )
+    return centre
 
 
 def _sample_host(stars: Stars, start: int, stop: int) -> Draw:
@@ -104,7 +126,6 @@ def _from_profile(
         r200 = profile.overdense_radius(shells, 200 * box.cosmology.critical_density(box.scale_factor))
         if not r200:
             raise GannError("no halo lies about the centre; check --centre, or give --r200")
-        notes.append("R200 was found from the mass of all particles.")
         if (end := profile.extent(shells)) < r200:
             notes.append(
                 f"The particles end at {end:.0f} kpc, inside R200, so it may be too small; consider --r200."
@@ -116,7 +137,6 @@ def _from_profile(
     facts = {"centre": centre.tolist(), "r200": r200, "low_resolution_particles": intruders, "notes": notes}
     if needs_potential:
         facts["potential"] = profile.Potential.of(shells, 3 * max(aperture, 1) * r200).values.tolist()
-        notes.append("Energy and circularity use the potential of the spherical mass profile.")
     return facts
 
 
@@ -132,15 +152,13 @@ def _sample_halo(stars: Stars, settings: HaloSettings, start: int, stop: int, ha
     rows = stars.read(start, stop, "place", "velocity", "mass", "born")
     rows["offset"], radius = centred(rows.pop("place"), np.array(halo["centre"]), stars.box)
     pool = np.digitize(radius / halo["r200"], [INNER_EDGE, settings.aperture + 0.25])
-    pool[(rows.pop("born") <= 0) | (pool > 1)] = -1
+    pool[(rows["born"] <= 0) | (pool > 1)] = -1
     return Draw.of(rows | {"id": np.arange(start, stop)}, pool, _SAMPLED_STARS)
 
 
-def _found_satellites(halo: Facts, sample: Draw) -> Facts:
-    inner, outer = (
-        [sample.stars[name][sample.stars["pool"] == pool] for name in ("offset", "velocity", "mass")]
-        for pool in (0, 1)
-    )
-    found: Satellites = find_satellites(outer[0], outer[1], outer[2], Frame.from_stars(*inner), halo["r200"])
+def _found_satellites(box: Box, halo: Facts, sample: Draw) -> Facts:
+    inner, outer = (take(sample.stars, np.flatnonzero(sample.stars["pool"] == pool)) for pool in (0, 1))
+    frame = Frame.from_stars(inner["offset"], inner["velocity"], inner["mass"])
+    found = find_satellites(outer, frame, halo["r200"], box.scale_factor)
     note = f"Satellites were found as clumps of stars: {len(found.table)}."
     return halo | {"satellites": found.table.tolist(), "notes": [*halo["notes"], note]}

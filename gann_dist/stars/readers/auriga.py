@@ -5,13 +5,19 @@ import re
 from gann_dist.stars.chemistry import ELEMENTS
 from gann_dist.stars.readers import arepo
 from gann_dist.stars.readers.auriga_truth import find_truth
-from gann_dist.stars.readers.gadget import Header, numbered_files
+from gann_dist.stars.readers.gadget import STARS, Header, numbered_files
 from gann_dist.stars.readers.particles import OtherMatter, Units, as_stars, require_whole, scan_stars
 from gann_dist.stars.readers.subfind import find_catalogue, read_group
 from gann_dist.stars.settings import SnapshotSettings
 from gann_dist.stars.snapshot import Choice, Snapshot
 
-_KINDS = {0: "other", 1: "dark matter", 2: "low-resolution", 3: "low-resolution", 5: "other"}
+_KINDS = {
+    0: "gas",
+    1: "dark matter",
+    2: "low-resolution particles",
+    3: "low-resolution particles",
+    5: "black holes",
+}
 
 
 def open_auriga(header: Header, settings: SnapshotSettings, choice: Choice) -> Snapshot:
@@ -23,23 +29,28 @@ def open_auriga(header: Header, settings: SnapshotSettings, choice: Choice) -> S
         None,
         find_catalogue(header.output, header.snapshot_number, settings.groups),
     )
+    in_halo = None
     if catalogue:
         group = read_group(catalogue, choice, units.box.kpc, header, alone=False)
         arepo.check_fits(group, particles.table.rows, exactly=False)
         particles, centre, r200 = particles.deriving("subhalo", group.membership), group.centre, group.r200
+        in_halo = int(group.rows[STARS])
     else:
         arepo.refuse_choice(header, choice)
 
     folder, main = header.simulation, not (choice.group or choice.subhalo)
     truth, notes = (
         None,
-        ["The accreted-particle lists describe the main galaxy alone, so this one has no truth."],
+        ["The accreted-particle lists describe the main galaxy alone, so this one needs --lists."],
     )
-    if main or not settings.truth:
+    if main or settings.lists or not settings.truth:
         wanted = settings.truth and "id" in particles.datasets
         truth, notes = find_truth(folder, settings, units.scales["mass"]) if wanted else (None, [])
     attrs: dict[str, str | int] = {"origin": "mock" if "MockSeed" in header.attrs else "Auriga"}
     if (named := re.fullmatch(r"halo_(\d+)", folder.name)) and attrs["origin"] == "Auriga" and main:
         attrs["auriga_halo"] = int(named[1])
-    stars, matter = as_stars(particles, ELEMENTS, units.box), OtherMatter(header, files, units, _KINDS)
+    stars, matter = (
+        as_stars(particles, ELEMENTS, units.box, in_halo),
+        OtherMatter(header, files, units, _KINDS),
+    )
     return Snapshot(stars, matter, files + catalogue, attrs, centre, r200, truth, notes)

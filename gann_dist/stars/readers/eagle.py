@@ -24,7 +24,13 @@ _NAMES = ("Hydrogen", "Helium", "Carbon", "Nitrogen", "Oxygen", "Neon", "Magnesi
 _ABUNDANCES = {"raw": "ElementAbundance", "smoothed": "SmoothedElementAbundance"}
 _MEMBERSHIP, _UNBOUND = ("GroupNumber", "SubGroupNumber"), 2**30
 _OTHER_GROUPS = 2**20  # their ranks start here
-_KINDS = {0: "other", 1: "dark matter", 2: "low-resolution", 3: "low-resolution", 5: "other"}
+_KINDS = {
+    0: "gas",
+    1: "dark matter",
+    2: "low-resolution particles",
+    3: "low-resolution particles",
+    5: "black holes",
+}
 
 
 def open_eagle(header: Header, settings: SnapshotSettings, choice: Choice) -> Snapshot:
@@ -36,7 +42,9 @@ def open_eagle(header: Header, settings: SnapshotSettings, choice: Choice) -> Sn
     if set(_MEMBERSHIP) <= particles.table.widths.keys():
         group, central = _chosen(particles.table, choice)
         particles = particles.deriving("subhalo", partial(_ranks, group, central), *_MEMBERSHIP)
-        notes += [f"The galaxy is subgroup {central} of group {group}."] if choice == Choice() else []
+        notes.append(f"The galaxy is subgroup {central} of group {group}.")
+        if choice.subhalo and not settings.r200 and _chosen(particles.table, Choice(group))[1] < central:
+            raise GannError(f"subgroup {central} is a satellite, whose host would set its R200; give --r200")
     elif choice != Choice():
         raise GannError(
             f"{public(header.path)} has no GroupNumber to choose by; give the galaxy's place with --centre"

@@ -30,7 +30,7 @@ _DATASETS = {
 }
 _ELEMENTS = ("h", "he", "c", "n", "o", "ne", "mg", "si", "s", "ca", "fe")
 _LINEAGE = ("ParticleChildIDsNumber", "ParticleIDGenerationNumber")
-_KINDS = {0: "other", 1: "dark matter", 2: "low-resolution", 3: "other", 5: "other"}
+_KINDS = {0: "gas", 1: "dark matter", 2: "low-resolution particles", 3: "dark matter", 5: "black holes"}
 _TRACK = "host_coordinates.hdf5"
 
 
@@ -46,12 +46,12 @@ def open_fire(header: Header, settings: SnapshotSettings, choice: Choice) -> Sna
 
     host, track = choice.group or 0, _find_track(header, settings.lists)
     if choice.subhalo is not None or (host and not track):
-        raise GannError(
-            f"FIRE's galaxies are the hosts in track/{_TRACK}; choose one with --group, or give --centre"
-        )
+        raise GannError(f"FIRE's galaxies are the hosts in track/{_TRACK}; choose one with --group")
     centre, truth, attrs = None, None, {"origin": "FIRE"}
     if track:
-        centre = _host_centre(track, header, host, units)
+        centre, hosts = _host_centre(track, header, host, units)
+        if centre is None and hosts > 1 and settings.centre is None:
+            raise GannError(f"{public(track)} does not place host {host} in this snapshot; give its --centre")
         truth = _proxy(track, plain, host, settings.birth_distance) if settings.truth else None
     if truth:
         attrs["truth"] = f"a proxy: born over {settings.birth_distance:g} kpc from the host"
@@ -86,17 +86,17 @@ def _find_track(header: Header, given: str | None) -> UPath | None:
     return None
 
 
-def _host_centre(track: UPath, header: Header, host: int, units: Units) -> np.ndarray | None:
+def _host_centre(track: UPath, header: Header, host: int, units: Units) -> tuple[np.ndarray | None, int]:
+    """Its place in the file's coordinates, if known, and the number of hosts."""
     with open_hdf5(track) as file:
         positions = file["host.position"][:] if "host.position" in file else np.empty((0, 1, 3))
-    if host >= positions.shape[1]:
-        raise GannError(
-            f"{public(track)} has {positions.shape[1]} hosts, numbered from 0; choose another --group"
-        )
+    if host >= (hosts := positions.shape[1]):
+        raise GannError(f"{public(track)} has {hosts} hosts, numbered from 0; choose another --group")
     if not header.snapshot_number.isdigit() or int(header.snapshot_number) >= len(positions):
-        return None
+        return None, hosts
     comoving_kpc = positions[int(header.snapshot_number), host].astype(np.float64)  # with no h
-    return comoving_kpc * units.box.scale_factor / units.box.kpc if np.isfinite(comoving_kpc).all() else None
+    place = comoving_kpc * units.box.scale_factor / units.box.kpc
+    return place if np.isfinite(place).all() else None, hosts
 
 
 def _proxy(track: UPath, stars: Particles, host: int, distance: float) -> Truth | None:

@@ -42,6 +42,8 @@ def open_snapshot(source: UPath, settings: SnapshotSettings, choice: Choice) -> 
                 f"{public(source)} is read as {suite}, to which {name} does not apply; leave it out"
             )
     snapshot = READERS[suite](header, settings, choice)
+    if settings.lists and settings.truth and "id" not in snapshot.stars.fields:
+        raise GannError(f"{public(header.path)} has no ParticleIDs to join truth by; leave out --lists")
     if settings.stored_potential:
         return snapshot
     return replace(snapshot, stars=replace(snapshot.stars, fields=snapshot.stars.fields - {"potential"}))

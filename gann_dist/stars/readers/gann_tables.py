@@ -26,6 +26,7 @@ _COLUMNS = (
     "source",
     "accreted",
 )
+_MAPPING = {"id": "row number", "age": "tform, taken as an age", "circularity": "epsJ", "source": "pkmassid"}
 _SUFFIXES = (".tot_dat", ".training")
 _ROW = re.compile(rb"\s*(?:[-+]?(?:[\d.]+(?:e[-+]?\d+)?|nan|inf)(?:\s*,\s*|\s+|$)){22}$", re.IGNORECASE)
 
@@ -56,7 +57,7 @@ def read_gann_tables(files: list[UPath]) -> Catalogue:
     data["source"] = np.where((accreted == 1) & (columns["source"] >= 0), columns["source"], -1)
     variables = {name: variable for name, variable in VARIABLES.items() if name in data}
     blanked = {"no iron or alpha elements": int(np.isnan(data["fe_h"] + data["alpha_fe"]).sum())}
-    facts = {"rows_read": len(table), "mapping": {}, "dropped": {}, "blanked": blanked, "notes": []}
+    facts = {"rows_read": len(table), "mapping": _MAPPING, "dropped": {}, "blanked": blanked, "notes": []}
     data = {name: data[name].astype(variable.dtype) for name, variable in variables.items()}
     return Catalogue(data, variables, facts | {"attrs": {"origin": "Auriga"}})
 

@@ -90,8 +90,10 @@ def require_whole(table: Table, header: Header) -> None:
         )
 
 
-def as_stars(particles: Particles, elements: tuple[str, ...], box: Box) -> Stars:
+def as_stars(particles: Particles, elements: tuple[str, ...], box: Box, in_halo: int | None = None) -> Stars:
     rows, name = particles.table.rows, public(particles.table.files[0])
+    if not rows:
+        raise GannError(f"{name} has no stars in that group; choose another")
     first = particles(0, min(rows, 1000), "metals")["metals"]
     if first.ndim != 2 or first.shape[1] < len(elements):
         raise GannError(f"{name} lacks some of its {len(elements)} element abundances; check --format")
@@ -99,7 +101,7 @@ def as_stars(particles: Particles, elements: tuple[str, ...], box: Box) -> Stars
         raise GannError(
             f"{name} has {hydrogen:.3g} for hydrogen's mass fraction; check the elements' order, or --format"
         )
-    return Stars(rows, particles, frozenset(particles.datasets), elements, box)
+    return Stars(rows, particles, frozenset(particles.datasets), elements, box, in_halo or rows)
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,8 @@ class OtherMatter:
             table = self.rows(number, scan) if self.rows else scan(self.files)
             if table.rows and "Coordinates" in table.widths:
                 found.append(Matter(kind, table.rows, self._with_masses(table, number)))
+            elif self.header.total(number) and not self.rows:
+                found.append(Matter(kind, 0, Particles(table, {}, {})))
         return found
 
     def _with_masses(self, table: Table, number: int) -> Particles:

@@ -103,6 +103,8 @@ def _chosen_group(folder: str, counts: np.ndarray, choice: Choice) -> int:
         group = int(np.searchsorted(np.cumsum(counts), choice.subhalo, side="right"))
         if group == len(counts):
             raise GannError(f"{folder} has only {counts.sum():,} subhalos; choose another --subhalo")
+        if choice.group not in (None, group):
+            raise GannError(f"subhalo {choice.subhalo} is in group {group}; leave out --group")
         if (central := int(counts[:group].sum())) != choice.subhalo:
             raise GannError(
                 f"subhalo {choice.subhalo} is a satellite in group {group}, with no R200 of its own; "

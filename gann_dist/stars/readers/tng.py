@@ -23,9 +23,9 @@ from gann_dist.stars.readers.particles import (
 )
 from gann_dist.stars.readers.subfind import Group, find_catalogue, read_group
 from gann_dist.stars.settings import SnapshotSettings
-from gann_dist.stars.snapshot import ACCRETED, IN_SITU, LABEL, UNKNOWN, Choice, Snapshot, Truth
+from gann_dist.stars.snapshot import ACCRETED, IN_SITU, UNKNOWN, Choice, Snapshot, Truth
 
-_KINDS = {0: "other", 1: "dark matter", 2: "low-resolution", 5: "other"}  # 3 holds tracers
+_KINDS = {0: "gas", 1: "dark matter", 2: "low-resolution particles", 5: "black holes"}  # 3 holds tracers
 _ASSEMBLY_FIELDS, _SEGMENT_ROWS = ["ParticleID", "InSitu"], 2**20
 
 
@@ -44,6 +44,8 @@ def open_tng(header: Header, settings: SnapshotSettings, choice: Choice) -> Snap
         notes.append(
             "A subhalo's cutout lacks its satellites and outer halo. For `run`, download the halo's cutout."
         )
+        if settings.groups:
+            raise GannError(f"{public(header.path)} is a subhalo's cutout; leave out --groups")
         catalogue = []
     elif cutout:
         choice = Choice(group=int(header.number("CutoutID")))
@@ -66,16 +68,15 @@ def open_tng(header: Header, settings: SnapshotSettings, choice: Choice) -> Snap
         )
         particles = particles.deriving("subhalo", group.membership.from_row(int(group.first[STARS])))
 
-    truth = None
+    stars, truth = as_stars(particles, ELEMENTS, units.box), None
+    if settings.aperture > 1 and (window or cutout):
+        notes.append("The store ends at the edge of the friends-of-friends group, whatever the aperture.")
     if settings.truth and "id" in particles.datasets:
         if path := _find_assembly(header, number, settings.lists):
             truth = _truth(path, particles, int(group.first[STARS]) if group else None if cutout else 0)
         else:
             notes.append(f"No StellarAssembly/stars_{number}.hdf5 was found (--lists), so there is no truth.")
-    stars, matter = (
-        as_stars(particles, ELEMENTS, units.box),
-        OtherMatter(header, files, units, _KINDS, rows=window),
-    )
+    matter = OtherMatter(header, files, units, _KINDS, rows=window)
     centre, r200 = (group.centre, group.r200) if group else (None, None)
     return Snapshot(
         stars, matter, particles.table.files + catalogue, {"origin": "TNG"}, centre, r200, truth, notes
@@ -138,33 +139,25 @@ def _find_assembly(header: Header, number: str, given: str | None) -> UPath | No
 
 
 def _truth(path: UPath, stars: Particles, first: int | None) -> Truth:
-    """The file has a row for every star of the box. Only the catalogue gives a cutout's place in it."""
+    """The file has a row for every star of the box. The snapshot's rows are those from `first` on."""
     table = Table.scan([path], "/", _ASSEMBLY_FIELDS)
     if first is None:
-        segments = [
-            (stop - start, partial(_labels, table, start, stop))
-            for start, stop in spans(table.rows, _SEGMENT_ROWS)
-        ]
-        return Truth([path], by_id=segments, of_own_subhalo=True)
+        first = _row_of(table, int(stars(0, 1, "id")["id"][0]))
     if table.rows < first + stars.table.rows:
-        raise GannError(
-            f"{public(path)} is too short for this snapshot; give its own with --lists, or add --no-truth"
-        )
-    by_row = partial(_labels_of_rows, table.narrowed(first, first + stars.table.rows), stars)
-    return Truth([path], by_row=by_row, of_own_subhalo=True)
+        raise GannError(f"{public(path)} lacks this snapshot's stars; check --lists, or add --no-truth")
+    by_row = partial(_labels, table.narrowed(first, first + stars.table.rows), stars)
+    return Truth([path], by_row=by_row, of_own_subhalo="subhalo" in stars.datasets)
 
 
-def _labels(table: Table, start: int, stop: int) -> np.ndarray:
-    values, labels = table.read(start, stop, _ASSEMBLY_FIELDS), np.empty(stop - start, LABEL)
-    labels["id"] = integers(values["ParticleID"], "particle ids", table.files[0])
-    labels["value"] = np.select([values["InSitu"] == 1, values["InSitu"] == 0], [IN_SITU, ACCRETED], UNKNOWN)
-    return labels
+def _row_of(table: Table, star: int) -> int:
+    for start, stop in spans(table.rows, _SEGMENT_ROWS):
+        if len(found := np.flatnonzero(table.read(start, stop, ["ParticleID"])["ParticleID"] == star)):
+            return start + int(found[0])
+    return table.rows
 
 
-def _labels_of_rows(table: Table, stars: Particles, start: int, stop: int) -> np.ndarray:
-    labels = _labels(table, start, stop)
-    if not np.array_equal(labels["id"], stars(start, stop, "id")["id"]):
-        raise GannError(
-            f"{public(table.files[0])} lists another snapshot's stars; check --lists, or add --no-truth"
-        )
-    return labels["value"]
+def _labels(table: Table, stars: Particles, start: int, stop: int) -> np.ndarray:
+    ids, in_situ = table.read(start, stop, _ASSEMBLY_FIELDS).values()
+    if not np.array_equal(integers(ids, "particle ids", table.files[0]), stars(start, stop, "id")["id"]):
+        raise GannError(f"{public(table.files[0])} lists other stars; check --lists, or add --no-truth")
+    return np.select([in_situ == 1, in_situ == 0], [IN_SITU, ACCRETED], UNKNOWN).astype(np.int32)
