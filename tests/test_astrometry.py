@@ -17,7 +17,8 @@ from gann_dist.errors import GannError
 from gann_dist.stars.catalogue.galpy_grid import import_galpy
 from gann_dist.stars.catalogue.read import read_catalogue
 from gann_dist.workflows.accreted import predict_accreted, train_accreted
-from gann_dist.workflows.stars import ingest_stars, open_stars
+from gann_dist.workflows.stars import open_stars
+from gann_dist.workflows.stars_ingest import ingest_stars
 
 DERIVED = ("position", "velocity", "radius", "height", "energy", "circularity")
 FRAME = Galactocentric(**galactocentric_frame_defaults.get_from_registry("v4.0")["parameters"])

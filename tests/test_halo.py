@@ -77,6 +77,10 @@ def test_the_centre_the_radius_and_satellites_can_be_given(mock, whole, tmp_path
     bare = without(mock, tmp_path, catalogue=True, datasets=["PartType1"])
     with pytest.raises(GannError, match=r"no dark matter.*--r200"):
         gann_dist.ingest_stars(bare, tmp_path / "given.zarr")
+    with pytest.raises(GannError, match="--satellite 1 2 3 8 holds no stars"):
+        gann_dist.ingest_stars(
+            bare, tmp_path / "empty.zarr", centre=centre, r200=200, satellite=[(1, 2, 3, 8)]
+        )
     found = ingest(bare, tmp_path / "given.zarr", centre=centre, r200=whole.r200, satellite=[(*largest, 8)])
     assert_array_equal(found.radius, whole.radius)
     assert (found.subhalo[whole.subhalo == 1] == 1).all()
@@ -197,3 +201,12 @@ def test_a_dominant_dwarf_with_tails_is_a_satellite_and_a_stream_or_a_young_clus
     assert len(found.table) == 1
     assert ranks[:12_000].mean() > 0.99
     assert ranks[14_000:].sum() < 5
+
+
+def test_thinned_dark_matter_gives_no_r200(mock, tmp_path):
+    copy = without(mock, tmp_path, catalogue=True)
+    for path in copy.glob("snapdir_*/*"):
+        with h5py.File(path, "a") as file:
+            file["Header"].attrs["MassTable"] = file["Header"].attrs["MassTable"] / 100
+    with pytest.raises(GannError, match="some seems missing; give --r200"):
+        gann_dist.ingest_stars(copy, tmp_path / "thin.zarr")

@@ -1,5 +1,6 @@
 """One galaxy in every layout gives one store, and real files give what plain h5py finds in them."""
 
+import gzip
 import shutil
 
 import h5py
@@ -426,3 +427,11 @@ def test_real_fire_elements_and_ages(ingest, real):
 )
 def test_real_files_that_cannot_be_used_are_refused_in_one_line(refusal, real, name, words):
     assert words in refusal(real / name)
+
+
+def test_an_authors_table_may_be_packed_and_have_trailing_commas_and_empty_rows(client, tmp_path):
+    row = "1,2,3,35000,{},.73,.25,.002,7e-4,.006,.001,6e-4,7e-4,.001,0.8,5.5,3,10,-1000,800,7,1,\r\n"
+    path = tmp_path / "Au14.TRAINING.gz"
+    path.write_bytes(gzip.compress((row.format(4) + "," * 22 + "\r\n" + row.format(9)).encode()))
+    stars = gann_dist.open_stars(gann_dist.ingest_stars(path, tmp_path / "out.zarr"))
+    assert (stars.radius.values.tolist(), stars.source.values.tolist()) == ([4, 9], [7, 7])

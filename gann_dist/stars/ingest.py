@@ -57,6 +57,13 @@ def ingest_snapshot(
             f"{public(snapshot.files[0])} has no stars in the aperture; raise --aperture, with --overwrite"
         )
 
+    for rank, sphere in enumerate(settings.satellite, 1):
+        if str(rank) not in surveyed["satellite_masses"]:
+            raise GannError(
+                f"--satellite {' '.join(f'{each:g}' for each in sphere)} holds no stars; give its centre "
+                "in the file's own coordinates, and add --overwrite"
+            )
+
     conversion = Conversion(
         halo, block_rows, truth.by_row if truth else None, bool(truth and truth.of_own_subhalo)
     )

@@ -10,6 +10,7 @@ from upath import UPath
 from gann_dist.stars.cosmology import Cosmology
 
 Reader = Callable[..., dict[str, np.ndarray]]  # read(start, stop, *fields)
+LOW_RESOLUTION = "low-resolution particles"
 
 # A star's truth is one int32: its source, or else one of these.
 ACCRETED, IN_SITU, UNKNOWN = -1, -2, -3
@@ -55,7 +56,7 @@ class Stars:
 class Matter:
     """Particles of another type, with `place` and `mass`. No rows: the files lack them."""
 
-    kind: str  # "dark matter", "low-resolution particles", "gas" or "black holes"
+    kind: str  # "dark matter", `LOW_RESOLUTION`, "gas" or "black holes"
     rows: int
     read: Reader
 

@@ -49,10 +49,12 @@ def ingest_stars(source: Paths, out: PathLike, *, overwrite: bool = False, **opt
             except GannError as error:
                 failures.append(f"{name}: {error}")
     if failures:
-        for line in lines:
+        for line in [*lines, *failures[3:]]:
             say(line)
         done = f"{len(galaxies) - len(failures)} of {len(galaxies)} stores are written"
-        raise GannError(" | ".join([done, *failures[:3], *(["repeat for the rest"] if failures[3:] else [])]))
+        raise GannError(
+            " | ".join([done, *failures[:3], *(["the other failures are above"] if failures[3:] else [])])
+        )
     return Outcome(out, lines)
 
 

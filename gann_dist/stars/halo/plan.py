@@ -16,11 +16,10 @@ from gann_dist.stars.halo import profile
 from gann_dist.stars.halo.centre import find_centre
 from gann_dist.stars.halo.satellites import INNER_EDGE, find_satellites
 from gann_dist.stars.settings import HaloSettings
-from gann_dist.stars.snapshot import Box, Matter, Snapshot, Stars
+from gann_dist.stars.snapshot import LOW_RESOLUTION, Box, Matter, Snapshot, Stars
 
 _SAMPLED_STARS, _TASK_ROWS = 200_000, 2**21
-_SAME_GALAXY_KPC = 10.0
-_LOW_RESOLUTION = "low-resolution particles"
+_SAME_GALAXY_KPC, _LEAST_DARK_SHARE = 10.0, 0.5
 
 
 def plan_halo(job: Callable[..., Job], snapshot: Snapshot, settings: HaloSettings) -> Job:
@@ -38,7 +37,7 @@ def plan_halo(job: Callable[..., Job], snapshot: Snapshot, settings: HaloSetting
 
     r200, moving = settings.r200 or snapshot.r200, "velocity" in stars.fields
     needs_potential = moving and "potential" not in stars.fields
-    matter = snapshot.matter(_LOW_RESOLUTION)
+    matter = snapshot.matter(LOW_RESOLUTION)
     if needs_potential or r200 is None:
         matter += [
             *snapshot.matter("dark matter", "gas", "black holes"),
@@ -99,17 +98,17 @@ def _centre(box: Box, sample: Draw) -> np.ndarray:
 
 
 def _weigh(matter: Matter, box: Box, start: int, stop: int, centre: np.ndarray) -> np.ndarray:
-    """Particles and mass by shell: of all matter, and of the low-resolution kind."""
+    """Particles and mass by shell: of all matter, of the low-resolution kind, and of dark matter."""
     pieces = (
         matter.read(start + first, start + end, "place", "mass")
         for first, end in spans(stop - start, PIECE_ROWS)
     )
     shells = sum(profile.weigh(centred(rows["place"], centre, box)[1], rows["mass"]) for rows in pieces)
-    return np.array([shells, shells * (matter.kind == _LOW_RESOLUTION)])
+    return np.array([shells, *(shells * (matter.kind == kind) for kind in (LOW_RESOLUTION, "dark matter"))])
 
 
 def _add(parts: list[np.ndarray]) -> np.ndarray:
-    return sum(parts, np.zeros((2, 2, profile.SHELLS)))
+    return sum(parts, np.zeros((3, 2, profile.SHELLS)))
 
 
 def _from_profile(
@@ -121,11 +120,17 @@ def _from_profile(
     centre: np.ndarray,
     weighed: np.ndarray,
 ) -> Facts:
-    ((_, shells), (coarse, coarse_mass)), notes = weighed, list(notes)
+    ((_, shells), (coarse, coarse_mass), (_, dark)), notes = weighed, list(notes)
     if r200 is None:
         r200 = profile.overdense_radius(shells, 200 * box.cosmology.critical_density(box.scale_factor))
         if not r200:
-            raise GannError("no halo lies about the centre; check --centre, or give --r200")
+            raise GannError(
+                f"no halo lies about the centre; a unit of --centre is {box.kpc:.4g} kpc in this file"
+            )
+        if (share := profile.within(dark, r200) / profile.within(shells, r200)) < _LEAST_DARK_SHARE:
+            raise GannError(
+                f"dark matter is {share:.0%} of the halo's mass, so some seems missing; give --r200"
+            )
         if (end := profile.extent(shells)) < r200:
             notes.append(
                 f"The particles end at {end:.0f} kpc, inside R200, so it may be too small; consider --r200."

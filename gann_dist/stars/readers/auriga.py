@@ -11,14 +11,6 @@ from gann_dist.stars.readers.subfind import find_catalogue, read_group
 from gann_dist.stars.settings import SnapshotSettings
 from gann_dist.stars.snapshot import Choice, Snapshot
 
-_KINDS = {
-    0: "gas",
-    1: "dark matter",
-    2: "low-resolution particles",
-    3: "low-resolution particles",
-    5: "black holes",
-}
-
 
 def open_auriga(header: Header, settings: SnapshotSettings, choice: Choice) -> Snapshot:
     files, units = numbered_files(header.path, "NumFilesPerSnapshot"), Units.read(header, usual_kpc=1000)
@@ -51,6 +43,6 @@ def open_auriga(header: Header, settings: SnapshotSettings, choice: Choice) -> S
         attrs["auriga_halo"] = int(named[1])
     stars, matter = (
         as_stars(particles, ELEMENTS, units.box, in_halo),
-        OtherMatter(header, files, units, _KINDS),
+        OtherMatter(header, files, units),
     )
     return Snapshot(stars, matter, files + catalogue, attrs, centre, r200, truth, notes)

@@ -24,13 +24,6 @@ _NAMES = ("Hydrogen", "Helium", "Carbon", "Nitrogen", "Oxygen", "Neon", "Magnesi
 _ABUNDANCES = {"raw": "ElementAbundance", "smoothed": "SmoothedElementAbundance"}
 _MEMBERSHIP, _UNBOUND = ("GroupNumber", "SubGroupNumber"), 2**30
 _OTHER_GROUPS = 2**20  # their ranks start here
-_KINDS = {
-    0: "gas",
-    1: "dark matter",
-    2: "low-resolution particles",
-    3: "low-resolution particles",
-    5: "black holes",
-}
 
 
 def open_eagle(header: Header, settings: SnapshotSettings, choice: Choice) -> Snapshot:
@@ -51,7 +44,7 @@ def open_eagle(header: Header, settings: SnapshotSettings, choice: Choice) -> Sn
         )
     stars, matter = (
         as_stars(particles, ELEMENTS, units.box),
-        OtherMatter(header, files, units, _KINDS, "Mass"),
+        OtherMatter(header, files, units, "Mass"),
     )
     return Snapshot(stars, matter, files, {"origin": "EAGLE"}, notes=notes)
 

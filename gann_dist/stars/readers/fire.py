@@ -30,7 +30,6 @@ _DATASETS = {
 }
 _ELEMENTS = ("h", "he", "c", "n", "o", "ne", "mg", "si", "s", "ca", "fe")
 _LINEAGE = ("ParticleChildIDsNumber", "ParticleIDGenerationNumber")
-_KINDS = {0: "gas", 1: "dark matter", 2: "low-resolution particles", 3: "dark matter", 5: "black holes"}
 _TRACK = "host_coordinates.hdf5"
 
 
@@ -57,10 +56,8 @@ def open_fire(header: Header, settings: SnapshotSettings, choice: Choice) -> Sna
         attrs["truth"] = f"a proxy: born over {settings.birth_distance:g} kpc from the host"
         notes.append(f"FIRE has no accreted flag, so truth here is {attrs['truth']}.")
     elif settings.truth:
-        notes.append(
-            f"No track/{_TRACK} has these stars' birth distances, so there will be no precision or recall."
-        )
-    stars, matter = as_stars(particles, _ELEMENTS, units.box), OtherMatter(header, files, units, _KINDS)
+        notes.append(f"There is no truth: track/{_TRACK} is absent, or is for another snapshot or host.")
+    stars, matter = as_stars(particles, _ELEMENTS, units.box), OtherMatter(header, files, units)
     return Snapshot(stars, matter, files + ([track] if track else []), attrs, centre, None, truth, notes)
 
 

@@ -94,7 +94,7 @@ def _find_snapshot(source: UPath, number: int | None) -> UPath:
     }
     if not found:
         raise GannError(
-            f"{public(source)} holds no snapdir_N/snapshot_N.0.hdf5; give halo folders, a snapshot or a table"
+            f"{public(source)} holds no snapdir_N; give halo folders, a table, or a snapshot's file itself"
         )
     if number is not None and number not in found:
         raise GannError(f"{public(source)} has no snapshot {number}; its last is {max(found)}")

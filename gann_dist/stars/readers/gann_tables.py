@@ -37,7 +37,7 @@ def gann_tables(path: UPath, *, stated: bool = False) -> list[UPath]:
         return sorted(path.glob("*.tot_dat"), key=lambda part: (len(part.name), part.name))
     if not path.is_file():
         return []
-    if stated or path.suffix.lower() in _SUFFIXES:
+    if stated or path.name.lower().removesuffix(".gz").endswith(_SUFFIXES):
         return [path]
     with path.open("rb") as file:
         return [path] if _ROW.match(file.readline(2000).strip()) else []
@@ -66,16 +66,18 @@ def _read(path: UPath) -> np.ndarray:
     import pandas as pd
 
     try:
-        with path.open("rb") as file:
+        with path.fs.open(path.path, compression="infer") as file:
             separator = "," if b"," in file.read(2000) else r"\s+"
             file.seek(0)
-            table = pd.read_csv(file, sep=separator, header=None, dtype=np.float64).to_numpy()
+            table = (
+                pd.read_csv(file, sep=separator, header=None, dtype=np.float64).dropna(how="all").to_numpy()
+            )
     except ValueError as error:
         raise GannError(
             f"{public(path)} is not 22 columns of numbers with no header ({str(error).strip()})"
         ) from None
-    if table.shape[1] != len(_COLUMNS):
+    if table.shape[1] < len(_COLUMNS) or np.isfinite(table[:, len(_COLUMNS) :]).any():
         raise GannError(
             f"{public(path)} has {table.shape[1]} columns, not the GANN author's 22; check --format"
         )
-    return table
+    return table[:, : len(_COLUMNS)]  # a trailing comma makes an empty column

@@ -10,9 +10,10 @@ from gann_dist.errors import GannError
 from gann_dist.runtime.files import public
 from gann_dist.stars.cosmology import Cosmology
 from gann_dist.stars.readers.gadget import STAR_GROUP, STARS, Header, Table, integers
-from gann_dist.stars.snapshot import Box, Matter, Stars
+from gann_dist.stars.snapshot import LOW_RESOLUTION, Box, Matter, Stars
 
 KPC_CM, _MSUN_G = 3.085678e21, 1.989e33
+KINDS = {0: "gas", 1: "dark matter", 2: LOW_RESOLUTION, 3: LOW_RESOLUTION, 5: "black holes"}
 OPTIONAL = ("id", "velocity", "potential")
 
 # Makes a field from the rows' span and the datasets that it names.
@@ -111,8 +112,8 @@ class OtherMatter:
     header: Header
     files: list[UPath]
     units: Units
-    kinds: Mapping[int, str]
     mass: str = "Masses"
+    kinds: Mapping[int, str] = field(default_factory=KINDS.copy)
     rows: Callable[[int, Callable[[list[UPath]], Table]], Table] | None = None
 
     def __call__(self, *kinds: str) -> list[Matter]:

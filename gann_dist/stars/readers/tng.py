@@ -14,6 +14,7 @@ from gann_dist.stars.chemistry import ELEMENTS
 from gann_dist.stars.readers import arepo
 from gann_dist.stars.readers.gadget import STARS, Header, Table, integers, numbered_files, open_hdf5, require
 from gann_dist.stars.readers.particles import (
+    KINDS,
     OtherMatter,
     Particles,
     Units,
@@ -25,7 +26,7 @@ from gann_dist.stars.readers.subfind import Group, find_catalogue, read_group
 from gann_dist.stars.settings import SnapshotSettings
 from gann_dist.stars.snapshot import ACCRETED, IN_SITU, UNKNOWN, Choice, Snapshot, Truth
 
-_KINDS = {0: "gas", 1: "dark matter", 2: "low-resolution particles", 5: "black holes"}  # 3 holds tracers
+_KINDS = {number: kind for number, kind in KINDS.items() if number != 3}  # which holds tracers
 _ASSEMBLY_FIELDS, _SEGMENT_ROWS = ["ParticleID", "InSitu"], 2**20
 
 
@@ -76,7 +77,7 @@ def open_tng(header: Header, settings: SnapshotSettings, choice: Choice) -> Snap
             truth = _truth(path, particles, int(group.first[STARS]) if group else None if cutout else 0)
         else:
             notes.append(f"No StellarAssembly/stars_{number}.hdf5 was found (--lists), so there is no truth.")
-    matter = OtherMatter(header, files, units, _KINDS, rows=window)
+    matter = OtherMatter(header, files, units, kinds=_KINDS, rows=window)
     centre, r200 = (group.centre, group.r200) if group else (None, None)
     return Snapshot(
         stars, matter, particles.table.files + catalogue, {"origin": "TNG"}, centre, r200, truth, notes
