@@ -51,12 +51,10 @@ def inputs_of(stars: Columns, rows: np.ndarray) -> Columns:
 
 def _thin(block: Block, identity: Identity, pool: int, share: float, seed: int, where: list[str]) -> Columns:
     variables, stored = block.layout.variables, as_stored(block)
-    priority = priorities(block.read("id")["id"], seed + 2)
-    chosen = priority <= np.uint64(min(int(share * 2**64), 2**64 - 1))
-    if "subhalo" in variables:
-        chosen &= block.read("subhalo")["subhalo"] <= 0
     conditions = [Condition.parse(text) for text in where]
-    compared = block.read("id", *variables_of(conditions))
+    compared = block.read("id", *variables.keys() & {"subhalo"}, *variables_of(conditions))
+    priority = priorities(compared["id"], seed + 2)
+    chosen = (priority <= np.uint64(min(int(share * 2**64), 2**64 - 1))) & (compared.get("subhalo", 0) <= 0)
     fitted = conditions if pool else [each.ignoring(_OF_ORBITS) for each in conditions]
     rows = np.flatnonzero(chosen & select(fitted, compared))
 
