@@ -21,6 +21,8 @@ VARIABLES: dict[str, Variable] = {
     "bp_n_transits": Variable("float32", "transits in the BP spectrum"),
     "rp_n_transits": Variable("float32", "transits in the RP spectrum"),
     "g_mag": Variable("float32", "Gaia G magnitude", "mag"),
+    "a0": Variable("float32", "extinction at 541.4 nm that a model spectrum was given", "mag"),
+    "atmosphere": Variable("int64", "the model atmosphere, which spectra of every extinction share"),
 }
 VARIABLES |= {
     f"{name}_error": Variable(
