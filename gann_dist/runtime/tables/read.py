@@ -43,6 +43,14 @@ class Table:
             fetched = self._fetch([known.index(name) for name in names])
             return to_arrays(dict(zip(names, fetched, strict=True)), verbatim)
 
+    def batches(
+        self, names: Sequence[str], verbatim: Collection[str] = (), rows: int = 2**18
+    ) -> Iterator[dict[str, np.ndarray]]:
+        """The columns of `read`, in file order, `rows` rows at a time. Only the last batch is shorter."""
+        whole = self.read(names, verbatim)
+        for start in range(0, len(next(iter(whole.values()), ())), rows):
+            yield {name: values[start : start + rows] for name, values in whole.items()}
+
     def listing(self, most: int = 12) -> str:
         """The first column names, for a message."""
         names = [" ".join(column.name.split())[:30] for column in self.columns]
