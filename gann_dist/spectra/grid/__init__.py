@@ -1,0 +1,1 @@
+"""Grids of model atmospheres, reddened and seen through Gaia's instrument."""
