@@ -15,7 +15,7 @@ from gann_dist.spectra.schema import LABELS
 
 KEYS = ("wavelength_nm", "flux", *LABELS)
 _BANDS = ((550, 750), (850, 1050))  # nm; to the blue of these, lines take much of the light
-_LIKE_BLACK_BODIES = (4000, 10_000)  # K
+_LIKE_BLACK_BODIES = (4600, 10_000)  # K; molecules tilt cooler stars as much as a wrong unit does
 _MOST_TILT = 0.7
 
 

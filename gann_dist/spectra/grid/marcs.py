@@ -3,7 +3,7 @@
 import re
 
 import numpy as np
-from isal import igzip, isal_zlib
+from isal import igzip
 from upath import UPath
 
 from gann_dist.errors import GannError
@@ -84,11 +84,13 @@ def _either(path: UPath) -> UPath | None:
 
 
 def _read(path: UPath) -> bytes:
+    from gann_dist.spectra.readers.text import DAMAGE
+
     data = path.read_bytes()
     try:
         # By content, since a browser may unpack a download and leave its name.
         return igzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
-    except (EOFError, isal_zlib.error, igzip.BadGzipFile):
+    except DAMAGE:
         raise GannError(f"{public(path)} is cut short or damaged; download it again") from None
 
 

@@ -83,13 +83,16 @@ def _by_wavelengths(models: list[Model], settings: GridSettings) -> dict[UPath, 
     copies: dict[str, UPath] = {}
 
     @cache
-    def serving(folder: UPath) -> UPath:
-        path = marcs.find_wavelengths(folder)
+    def original(path: UPath) -> UPath:
         return copies.setdefault(checksum(path), path)  # copies share one matrix
+
+    @cache
+    def serving(folder: UPath) -> UPath:
+        return named or original(marcs.find_wavelengths(folder))
 
     groups: dict[UPath, Numbered] = defaultdict(dict)
     for index, model in enumerate(models):
-        groups[(named or serving(model.path.parent)) if model.variant else model.path][index] = model
+        groups[serving(model.path.parent) if model.variant else model.path][index] = model
     return groups
 
 
