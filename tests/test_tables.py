@@ -250,7 +250,8 @@ def test_a_wrong_row_count_is_not_written_silently():
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
-def test_writing_holds_one_block_at_a_time(tmp_path, suffix):
+def test_writing_holds_few_blocks_at_a_time(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr("gann_dist.runtime.tables.write.ROW_GROUP_BYTES", 500_000)
     variables = {"x": Variable("float64", "x")}
     written(suffix, {"x": np.zeros(1)}, variables)  # imports
     tracemalloc.start()

@@ -1,11 +1,14 @@
 """Turn what a format's library returns into plain NumPy arrays."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from gann_dist.runtime.tables.source import Run
 
 BLANKS = ("", "nan", "-nan", "na", "n/a", "#n/a", "<na>", "null", "none", "\\n", "-", "--", "---", "...", "…")
 WITH_POINT = r"^[-+]?\d*\.\d+([eE][-+]?\d+)?$"
@@ -13,16 +16,34 @@ WITH_COMMA = r"^[-+−]?\d*,\d+([eE][-+]?\d+)?$"
 THOUSANDS = r"^[-+−]?[1-9]\d{0,2},\d{3}$"
 
 
-def to_arrays(columns: dict[str, Any], verbatim: Collection[str]) -> dict[str, np.ndarray]:
-    columns = {name: _unpack(values) for name, values in columns.items()}
-    spelled = {
-        name: values
-        for name, values in columns.items()
-        if isinstance(values, pa.Array) and name not in verbatim
-    }
-    decimal_comma = _has_decimal_commas(spelled.values())
-    columns |= {name: _parse(values, decimal_comma) for name, values in spelled.items()}
-    return {name: _fill(values) for name, values in columns.items()}
+def join(runs: list[Run]) -> Run:
+    """Runs of rows, end to end."""
+    return runs[0] if len(runs) == 1 else [_join(parts) for parts in zip(*runs, strict=True)]
+
+
+def _join(parts: tuple[Any, ...]) -> Any:
+    return np.ma.concatenate(parts) if isinstance(parts[0], np.ndarray) else pa.chunked_array(parts)
+
+
+def to_arrays(
+    columns: dict[str, Any], verbatim: Collection[str], decimal_commas: Callable[[], bool] | None = None
+) -> dict[str, np.ndarray]:
+    """`decimal_commas` speaks for the whole table, if these rows are only a part of it."""
+    spelled = [values for name, values in columns.items() if name not in verbatim]
+    decimal_commas = decimal_commas or cache(lambda: has_decimal_commas([spelled]))
+    arrays = {}
+    for name, values in columns.items():
+        values = _unpack(values)
+        if isinstance(values, pa.Array) and name not in verbatim:
+            values = _parse(values, decimal_commas)
+        arrays[name] = _fill(values)
+    return arrays
+
+
+def may_hold(text: pa.Array, mark: str) -> bool:
+    """A search of all the cells' bytes at once, to spare a far slower pass over each cell."""
+    data = text.buffers()[2]
+    return data is not None and mark.encode()[:1] in data.to_pybytes()
 
 
 def is_blank(text: np.ndarray) -> np.ndarray:
@@ -31,7 +52,7 @@ def is_blank(text: np.ndarray) -> np.ndarray:
 
 
 def _blank(text: pa.Array) -> pa.Array:
-    return pc.is_in(pc.utf8_lower(text), pa.array(BLANKS, text.type))
+    return pc.is_in(pc.ascii_lower(text), pa.array(BLANKS, text.type))
 
 
 def _unpack(values: Any) -> Any:
@@ -43,6 +64,8 @@ def _unpack(values: Any) -> Any:
         return _stack(list(data))
     if data.dtype.kind not in "OSU":
         return np.ma.array(data.astype(data.dtype.newbyteorder("="), copy=False), mask=mask)
+    if data.dtype.kind == "S" and data.ndim == 1 and data.tobytes().isascii():
+        return _from_arrow(pa.array(data, mask=mask))
     if data.dtype.kind == "S":
         data = np.char.decode(data, "utf-8", "replace")
     if data.ndim > 1:
@@ -57,7 +80,7 @@ def _from_arrow(values: Any) -> Any:
     if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
         flat = _fill(_from_arrow(pc.list_flatten(values)))
         lengths = pc.list_value_length(values).fill_null(0).to_numpy()
-        if len(set(lengths)) == 1:
+        if len(lengths) and (lengths == lengths[0]).all():
             return flat.reshape(len(values), lengths[0], *flat.shape[1:])
         return _stack(np.split(flat, np.cumsum(lengths)[:-1])) if len(values) else flat
     if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
@@ -75,29 +98,37 @@ def _stack(rows: list[np.ndarray]) -> np.ndarray:
     return stacked
 
 
-def _has_decimal_commas(columns: Collection[pa.Array]) -> bool:
+def has_decimal_commas(runs: Iterable[Run]) -> bool:
     """One value such as 0,25 settles it. 4,664 alone does not, nor does a table that has points too."""
+    holds, found = pc.match_substring_regex, False
+    for run in runs:
+        for text in map(_unpack, run):
+            if not isinstance(text, pa.Array):
+                continue
+            if may_hold(text, ".") and pc.any(holds(text, WITH_POINT)).as_py():
+                return False
+            if not found and may_hold(text, ","):
+                found = bool(pc.any(pc.and_not(holds(text, WITH_COMMA), holds(text, THOUSANDS))).as_py())
+    return found
 
-    def holds(text: pa.Array, pattern: str) -> Any:
-        return pc.match_substring_regex(text, pattern)
 
-    with_commas = [text for text in columns if pc.any(pc.match_substring(text, ",")).as_py()]
-    return any(
-        pc.any(pc.and_not(holds(text, WITH_COMMA), holds(text, THOUSANDS))).as_py() for text in with_commas
-    ) and not any(pc.any(holds(text, WITH_POINT)).as_py() for text in columns)
-
-
-def _parse(text: pa.Array, decimal_comma: bool) -> Any:
+def _parse(text: pa.Array, decimal_commas: Callable[[], bool]) -> Any:
     """The numbers that a text column spells, or the text itself if any cell is not one."""
     cells = pc.if_else(_blank(text), None, text)
-    cells = pc.utf8_ltrim(pc.replace_substring(cells, "−", "-"), "+")
-    if decimal_comma:
+    if may_hold(cells, "−"):
+        cells = pc.replace_substring(cells, "−", "-")
+    if may_hold(cells, "+"):
+        cells = pc.ascii_ltrim(cells, "+")
+    if commas := may_hold(cells, ",") and pc.any(pc.match_substring(cells, ",")).as_py():
         cells = pc.replace_substring(cells, ",", ".")
-    whole = pc.all(pc.utf8_is_digit(pc.utf8_ltrim(cells, "-"))).as_py()
+    whole = pc.all(pc.ascii_is_decimal(pc.ascii_ltrim(cells, "-"))).as_py()
+    kind = pa.int64() if whole else pa.float64()
     try:
-        return _from_arrow(cells.cast(pa.int64() if whole else pa.float64()))
+        cells[:100].cast(kind)  # Arrow is slow to fail, since it words an error for every cell
+        numbers = cells.cast(kind)
     except pa.ArrowInvalid:
         return text
+    return text if commas and not decimal_commas() else _from_arrow(numbers)
 
 
 def _fill(values: Any) -> np.ndarray:
@@ -107,5 +138,6 @@ def _fill(values: Any) -> np.ndarray:
     if not mask.any():
         return data
     if data.dtype.kind in "iu" and np.abs(data[~mask].astype(float)).max(initial=0) >= 2**53:
-        return np.where(mask, "", data.astype(str)).astype(object)
+        digits = pa.array(data.ravel(), mask=mask.ravel()).cast(pa.large_string())
+        return _fill(digits.fill_null("")).reshape(data.shape)
     return np.where(mask, np.nan, data)

@@ -8,20 +8,23 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, TextIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 from upath import UPath
 
 from gann_dist.errors import GannError
-from gann_dist.runtime.tables.source import Column, Source, open_text
+from gann_dist.runtime.tables.cells import may_hold
+from gann_dist.runtime.tables.source import Column, Run, Source, open_text
 
 SEPARATORS = ("\t", ";", "|", ",", " ")
 SAMPLE_LINES = 50
-BATCH_CHARACTERS = 1 << 24
+BATCH_CHARACTERS = 1 << 20
+LONGEST_CELL = 1 << 22  # a quotation mark still open after this much text is a stray one
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 # A comment, or a row of empty cells. "#N/A" is a spreadsheet's missing value.
-SKIPPED = re.compile(r'\s*#(?!N/A)|[\s,;|"]*$')
+SKIPPED = re.compile(r'[^\S\n]*#(?!N/A).*|(?:[^\S\n]|[,;|"])*$')
 SUMMARY = re.compile(r'[\s,;|"]*(total|sum|mean|average)[\s"]*[,;|\t]', re.IGNORECASE)
 
 
@@ -31,15 +34,17 @@ class Layout:
     header: str
     columns: list[Column]
     lines_before_data: int
+    # Written to a standard: quotation marks pair up, and all but comments and empty lines are rows.
+    strict: bool = False
 
 
 def open_delimited(path: UPath) -> Source:
     with open_text(path) as file:
         layout = _find_layout(path, file)
-    return layout.columns, lambda wanted: _fetch(path, layout, wanted)
+    return layout.columns, lambda wanted, _: _fetch(path, layout, wanted)
 
 
-def _split(line: str, separator: str) -> list[str]:
+def split_line(line: str, separator: str) -> list[str]:
     line = line.strip() if separator == " " else line.rstrip("\n")
     return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
 
@@ -60,17 +65,17 @@ def _find_layout(path: UPath, file: TextIO) -> Layout:
         raise GannError(f"{path}: the file has no rows, only comments; export the table again")
 
     separator, width = _find_separator([line for _, line in lines])
-    rows = [_split(line, separator) for _, line in lines]
+    rows = [split_line(line, separator) for _, line in lines]
     # A title above the header fills few cells of its row.
     first = next((n for n, cells in enumerate(rows) if 2 * sum(map(bool, cells)) > width), 0)
     number, header = lines[first]
     if 2 * sum(bool(NUMBER.fullmatch(cell)) for cell in rows[first]) >= width:
         # numpy.savetxt and others put the header behind a comment mark.
-        named = [comment for comment in comments if len(_split(comment[1], separator)) == width]
+        named = [comment for comment in comments if len(split_line(comment[1], separator)) == width]
         if not named:
             raise GannError(f"{path}: line {number} holds numbers, not column names; add a header line")
         number, header = named[-1]
-    names = _split(header, separator)
+    names = split_line(header, separator)
     units = [""] * len(names)
     for below in (1, 2):
         # VizieR follows the names with a line of units and a line of dashes.
@@ -87,58 +92,105 @@ def _find_separator(lines: list[str]) -> tuple[str, int]:
     for separator in SEPARATORS:
         if separator == " " and best[0]:
             break
-        widths = Counter(len(_split(line, separator)) for line in reversed(lines))
+        widths = Counter(len(split_line(line, separator)) for line in reversed(lines))
         width, agreeing = widths.most_common(1)[0]
         if width > 1 and agreeing > best[0]:
             best = (agreeing, separator, width)
     return best[1:]
 
 
-def _is_row(line: str, layout: Layout) -> bool:
-    """A full row of empty cells is kept, so that later rows keep their numbers."""
-    cells = _split(line, layout.separator)
-    return line.strip(" \n") != "" and len(cells) == len(layout.columns) and not any(cells)
+def _fetch(path: UPath, layout: Layout, wanted: Sequence[int]) -> Iterator[Run]:
+    for run in read_cells(path, layout, wanted):
+        # Take off the apostrophe that keeps a spreadsheet from running the cell.
+        yield [
+            pc.replace_substring_regex(text, r"^'([-+=@])", r"\1") if may_hold(text, "'") else text
+            for text in run
+        ]
 
 
-def _batches(file: TextIO, layout: Layout) -> Iterator[list[str]]:
-    """Whole rows, without comments, blank lines, or the headers that joining files leaves behind."""
-    for _ in islice(file, layout.lines_before_data):
-        pass
-    batch: list[str] = []
-    size, quoted = 0, False
-    for line in file:
-        if not quoted and (line == layout.header or (SKIPPED.match(line) and not _is_row(line, layout))):
-            continue
-        if '"' in line and line.count('"') % 2:
-            quoted = not quoted
-        if layout.separator == " ":
-            line = " ".join(line.split()) + "\n"
-        batch.append(line)
-        size += len(line)
-        if size > BATCH_CHARACTERS and not quoted:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
-
-
-def _fetch(path: UPath, layout: Layout, wanted: Sequence[int]) -> list[Any]:
+def read_cells(path: UPath, layout: Layout, wanted: Sequence[int]) -> Iterator[list[pa.Array]]:
+    """Runs of the wanted columns, as text."""
+    yield [pa.array([], pa.string()) for _ in wanted]
     names = [str(index) for index in wanted]
-    chunks: list[list[pa.Array]] = [[] for _ in wanted]
     last = ""
     with open_text(path) as file:
-        for batch in _batches(file, layout):
-            last = next((line for line in reversed(batch) if not SKIPPED.match(line)), last)
-            table = _parse(path, layout, batch, names)
-            for column, name in zip(chunks, names, strict=True):
-                # Take off the apostrophe that keeps a spreadsheet from running the cell.
-                column += pc.replace_substring_regex(table[name], r"^'([-+=@])", r"\1").chunks
-    if summary := SUMMARY.match(last):
+        for text, quoted in _batches(file, layout):
+            last = _last_filled_line(text) or last
+            for run in _parse(path, layout, text, quoted, names).to_batches():
+                yield [run[name] for name in names]
+    if not layout.strict and (summary := SUMMARY.match(last)):
         raise GannError(f"{path}: the last row is a spreadsheet's {summary[1]!r}, not data; remove it")
-    return [pa.chunked_array(column, pa.string()) for column in chunks]
 
 
-def _parse(path: UPath, layout: Layout, lines: list[str], names: list[str]) -> pa.Table:
+def _last_filled_line(text: str) -> str:
+    end = len(text)
+    while end > 0:
+        start = text.rfind("\n", 0, end) + 1
+        if not SKIPPED.match(text, start, end):
+            return text[start:end]
+        end = start - 1
+    return ""
+
+
+def _is_row(line: str, layout: Layout) -> bool:
+    """A full row of empty cells is kept, so that later rows keep their numbers."""
+    cells = split_line(line, layout.separator)
+    return line.strip(" ") != "" and len(cells) == len(layout.columns) and not any(cells)
+
+
+def _batches(file: TextIO, layout: Layout) -> Iterator[tuple[str, bool]]:
+    """Whole rows, without comments, blank lines, or the headers that joining files leaves behind.
+
+    A line break comes before each row, and with the text comes whether it leaves a quotation mark open.
+    Arrow's own streaming reader cannot leave lines out, and its threads would call back into a Python file.
+    """
+    for _ in islice(file, layout.lines_before_data):
+        pass
+    header = re.escape(layout.header.removesuffix("\n"))
+    unwanted = r"[^\S\n]*(?:#.*)?" if layout.strict else f"{SKIPPED.pattern}|{header}"
+    # Led by a plain character, the search leaps from line to line, and Python sees only the odd ones.
+    odd_lines = re.compile(rf"\n({unwanted})$", re.MULTILINE)
+    while text := file.read(BATCH_CHARACTERS):
+        text = "".join(("\n", text, file.readline()))
+        kept, start, counted, quoted = [], 0, 0, False
+        for line in odd_lines.finditer(text, 0, len(text) - text.endswith("\n")):
+            quoted ^= _odd_quotes(text[counted : line.start()])
+            counted = line.start()
+            if not quoted and not _is_row(line[1], layout):
+                kept.append(text[start : line.start()])
+                start = counted = line.end()
+        kept.append(text[start:])
+        quoted ^= _odd_quotes(text[counted:])
+        room = LONGEST_CELL
+        while quoted and room > 0 and (more := file.readline()):
+            room -= len(more)
+            kept.append(more)
+            quoted ^= more.count('"') % 2 == 1
+        if (text := "".join(kept)) not in ("", "\n"):
+            yield text, quoted
+
+
+def _odd_quotes(text: str) -> bool:
+    """NumPy counts several times faster than str does."""
+    return '"' in text and np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord('"')) % 2 == 1
+
+
+def _squeezed(body: bytes, spare_quoted: bool) -> bytes:
+    """One space between cells, and none at either end of a line."""
+    codes = np.frombuffer(body + b"\n", np.uint8)
+    gap = codes[:-1] <= ord(" ")
+    if b"\t" not in body and not (gap[1:] & gap[:-1]).any() and not body.endswith(b" "):
+        return body
+    space = (codes == ord(" ")) | (codes == ord("\t"))
+    if spare_quoted:
+        space &= ~np.logical_xor.accumulate(codes == ord('"'))
+    keep = ~(space & np.roll(space | (codes == ord("\n")), 1))
+    codes, space = codes[keep], space[keep]
+    codes[space] = ord(" ")
+    return codes[~(space & np.roll(codes == ord("\n"), -1))][:-1].tobytes()
+
+
+def _parse(path: UPath, layout: Layout, text: str, quoted: bool, names: list[str]) -> pa.Table:
     """Every cell is read as text: inferring types would round the ids of a column with gaps."""
     ragged = []
 
@@ -146,7 +198,7 @@ def _parse(path: UPath, layout: Layout, lines: list[str], names: list[str]) -> p
         ragged.append(row)
         return "error"
 
-    body = "".join(lines).encode()
+    body = _squeezed(text.encode(), layout.strict) if layout.separator == " " else text.encode()
     try:
         table = arrow_csv.read_csv(
             pa.BufferReader(body),
@@ -158,7 +210,9 @@ def _parse(path: UPath, layout: Layout, lines: list[str], names: list[str]) -> p
             arrow_csv.ParseOptions(
                 delimiter=layout.separator, newlines_in_values=True, invalid_row_handler=stop
             ),
-            arrow_csv.ConvertOptions(include_columns=names, column_types=dict.fromkeys(names, pa.string())),
+            arrow_csv.ConvertOptions(
+                include_columns=names, column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+            ),
         )
     except pa.ArrowInvalid:
         if not ragged:
@@ -168,6 +222,6 @@ def _parse(path: UPath, layout: Layout, lines: list[str], names: list[str]) -> p
             f"{path}: the row starting {row.text[:40]!r} has {row.actual_columns} cells but the header has "
             f"{row.expected_columns}; mend or remove it, or fetch the file again if it is truncated"
         ) from None
-    if body.count(b'"') % 2 and table.num_rows < len(lines):
+    if quoted and table.num_rows < text.removesuffix("\n").count("\n"):
         raise GannError(f"{path}: a quotation mark is never closed, which hides later rows; remove it")
     return table

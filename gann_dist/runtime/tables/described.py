@@ -1,13 +1,14 @@
-"""Formats that describe their own columns: Parquet, ECSV, VOTable and machine-readable tables."""
+"""Formats that describe their own columns: Parquet, VOTable and machine-readable tables."""
 
 import io
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from upath import UPath
 
 from gann_dist.errors import GannError
-from gann_dist.runtime.tables.source import Column, Source, open_bytes, open_text
+from gann_dist.runtime.tables.source import Column, Run, Source, open_bytes, open_text
+
+COLUMN_BUFFER_BYTES = 1 << 20
 
 
 def open_parquet(path: UPath) -> Source:
@@ -27,15 +28,21 @@ def open_parquet(path: UPath) -> Source:
         if field.name not in masks.values():
             columns.append(Column(field.name, about.get("unit", ""), about.get("description", "")))
 
-    def fetch(wanted: Sequence[int]) -> list[Any]:
+    def fetch(wanted: Sequence[int], rows: int) -> Iterator[Run]:
         names = [columns[index].name for index in wanted]
         masked = [name for name in names if name in masks and not pa.types.is_nested(schema.field(name).type)]
-        with open_bytes(path) as file:
+        # The columns are read by turns, so a remote file's read-ahead would be thrown away at each.
+        with open_bytes(path, cache_type="none") as file:
+            # With no buffer, Arrow loads all of a column's row group.
+            reader = pq.ParquetFile(file, pre_buffer=False, buffer_size=COLUMN_BUFFER_BYTES)
+            if not reader.metadata.num_rows:
+                yield [pa.array([], schema.field(name).type) for name in names]
+                return
             # Arrow's own threads must not call back into a Python file.
-            table = pq.ParquetFile(file, pre_buffer=False).read(
-                names + [masks[name] for name in masked], use_threads=False
-            )
-        return [pc.if_else(table[masks[n]], None, table[n]) if n in masked else table[n] for n in names]
+            for run in reader.iter_batches(
+                rows, columns=names + [masks[n] for n in masked], use_threads=False
+            ):
+                yield [pc.if_else(run[masks[n]], None, run[n]) if n in masked else run[n] for n in names]
 
     return columns, fetch
 
@@ -61,16 +68,8 @@ def open_votable(path: UPath) -> Source:
         Column(field.name or field.ID, str(field.unit or ""), field.description or "")
         for field in table.fields
     ]
-    return columns, lambda wanted: [table.array[table.array.dtype.names[index]] for index in wanted]
-
-
-def open_ecsv(path: UPath) -> Source:
-    from astropy.io import ascii
-
-    with open_text(path) as file:
-        lines = file.readlines()
-    # The Gaia archive writes null where the standard has an empty cell.
-    return _loaded(ascii.read(lines, format="ecsv", guess=False, fill_values=[("", "0"), ("null", "0")]))
+    names = table.array.dtype.names
+    return columns, lambda wanted, _: iter([[table.array[names[index]] for index in wanted]])
 
 
 def open_mrt(path: UPath) -> Source:
@@ -82,13 +81,9 @@ def open_mrt(path: UPath) -> Source:
     # Fixed-width parsing would take a row that was cut short for one with blanks.
     if not text.endswith("\n") and len(lines[-1]) < len(lines[-2].rstrip()):
         raise EOFError
-    return _loaded(ascii.read(lines, format="mrt", guess=False))
-
-
-def _loaded(table: Any) -> Source:
-    """Text with no index has to be parsed whole, so its columns are already in memory."""
+    table = ascii.read(lines, format="mrt", guess=False)
     columns = [
         Column(name, str(column.info.unit or ""), column.info.description or "")
         for name, column in table.columns.items()
     ]
-    return columns, lambda wanted: [table.columns[index] for index in wanted]
+    return columns, lambda wanted, _: iter([[table.columns[index] for index in wanted]])

@@ -1,7 +1,8 @@
-"""Read a FITS table in runs of rows, so that memory follows the wanted columns and not the file."""
+"""Read a FITS table in runs of rows, so that memory does not follow the file."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,10 @@ from astropy.io import fits
 from upath import UPath
 
 from gann_dist.errors import GannError
-from gann_dist.runtime.tables.source import Column, Source, open_bytes
+from gann_dist.runtime.tables.source import Column, Run, Source, open_bytes
 
 BLOCK = 2880
-RUN_BYTES = 1 << 25
+RUN_BYTES = 1 << 24
 
 
 def open_fits(path: UPath) -> Source:
@@ -22,7 +23,7 @@ def open_fits(path: UPath) -> Source:
         Column(*(str(header.get(f"{key}{n}", "")).strip() for key in ("TTYPE", "TUNIT", "TCOMM")))
         for n in range(1, header["TFIELDS"] + 1)
     ]
-    return columns, lambda wanted: _fetch(path, wanted)
+    return columns, lambda wanted, _: _fetch(path, wanted)
 
 
 def _first_table(path: UPath, file: Any) -> fits.Header:
@@ -42,26 +43,59 @@ def _first_table(path: UPath, file: Any) -> fits.Header:
         file.seek(file.tell() + size + -size % BLOCK)
 
 
-def _fetch(path: UPath, wanted: Sequence[int]) -> list[Any]:
-    runs = []
-    with open_bytes(path) as file:
+def _fetch(path: UPath, wanted: Sequence[int]) -> Iterator[Run]:
+    with ExitStack() as stack:
+        file = stack.enter_context(open_bytes(path))
         header = _first_table(path, file)
-        width, rows, heap = header["NAXIS1"], header["NAXIS2"], header.get("PCOUNT", 0)
-        kind = fits.BinTableHDU if header["XTENSION"] == "BINTABLE" else fits.TableHDU
+        width, rows, extra = header["NAXIS1"], header["NAXIS2"], header.get("PCOUNT", 0)
         if rows == 0:
-            return [np.empty(0) for _ in wanted]
-        # Arrays of varying length point into a heap after the last row, so such a table is one run.
-        step = rows if heap else max(1, RUN_BYTES // width)
+            yield [np.empty(0) for _ in wanted]
+            return
+        kind = fits.BinTableHDU if header["XTENSION"] == "BINTABLE" else fits.TableHDU
+        end, heap_start = file.tell() + rows * width + extra, file.tell() + header.pop("THEAP", rows * width)
+        # Arrays of varying length lie in a heap after the last row. Each column has a file of its own,
+        # because gzip can go back only by starting again.
+        columns = kind.fromstring(header.tostring().encode()).columns
+        varying = [index for index in wanted if getattr(columns[index].format, "p_format", None)]
+        heaps = {index: stack.enter_context(open_bytes(path)) for index in varying}
+        step = max(1, RUN_BYTES // (width + extra // rows))
         for start in range(0, rows, step):
-            header["NAXIS2"] = min(step, rows - start)
-            size = header["NAXIS2"] * width + heap
-            body = file.read(size)
-            if len(body) < size:
-                raise EOFError
-            hdu = kind.fromstring(header.tostring().encode() + body + bytes(-size % BLOCK), uint=True)
-            runs.append([_field(hdu, index) for index in wanted])
+            count = min(step, rows - start)
+            body = _read(file, count * width)
+            if heaps:
+                body = _with_heap(body, columns, heaps, heap_start)
+            header.update(NAXIS2=count, PCOUNT=len(body) - count * width)
+            parts = header.tostring().encode(), body, bytes(-len(body) % BLOCK)
+            hdu = kind.fromstring(b"".join(parts), uint=True)
+            yield [_field(hdu, index) for index in wanted]
+        if extra:
+            file.seek(end - 1)
+            _read(file, 1)
         file.read(BLOCK)  # gzip checks its sum only on reaching the end
-    return [np.ma.concatenate(parts) for parts in zip(*runs, strict=True)]
+
+
+def _read(file: Any, size: int) -> bytes:
+    if len(data := file.read(size)) < size:
+        raise EOFError
+    return data
+
+
+def _with_heap(body: bytes, columns: fits.ColDefs, heaps: dict[int, Any], heap_start: int) -> bytes:
+    """The rows, followed by only the part of the heap that they point to."""
+    records = np.frombuffer(body, columns.dtype.newbyteorder(">")).copy()
+    heap = b""
+    for index, file in heaps.items():
+        pointers = records[columns.dtype.names[index]]
+        lengths, offsets = pointers.astype(np.int64).T
+        used = lengths > 0
+        pointers[:, 1] = 0
+        if used.any():
+            ends = offsets + lengths * fits.Column("item", columns[index].format.p_format).dtype.itemsize
+            first, last = int(offsets[used].min()), int(ends[used].max())
+            pointers[used, 1] = offsets[used] - first + len(heap)
+            file.seek(heap_start + first)
+            heap += _read(file, last - first)
+    return records.tobytes() + heap
 
 
 def _field(hdu: Any, index: int) -> np.ndarray:

@@ -1,20 +1,24 @@
 """Open a table file: its column names and units first, then only the columns that are wanted."""
 
 import warnings
-import zlib
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from gzip import BadGzipFile
+from typing import Any
 
 import numpy as np
+from isal import isal_zlib
 from upath import UPath
 
 from gann_dist.errors import GannError
 from gann_dist.runtime.tables.formats import FORMATS, format_of
-from gann_dist.runtime.tables.source import Column, Fetch, Source, open_bytes
+from gann_dist.runtime.tables.source import Column, Fetch, Run, Source, open_bytes
 
 SIGNATURES = {b"SIMPLE  =": "FITS", b"PAR1": "Parquet"}
+BATCH_ROWS = 2**18
+DAMAGE: tuple[Any, ...] = (EOFError, isal_zlib.error, BadGzipFile)
 
 
 @dataclass(frozen=True)
@@ -30,32 +34,81 @@ class Table:
         spells numbers is converted, except in the `verbatim` columns. Integers that have blanks
         and are too large for a float come back as their digits, so that no id is rounded.
         """
-        from gann_dist.runtime.tables.cells import to_arrays
+        from gann_dist.runtime.tables import cells
 
+        wanted = self._find(names)
+        with _explained(self.path):
+            run = cells.join(list(self._fetch(list(wanted.values()), BATCH_ROWS)))
+            return cells.to_arrays(dict(zip(wanted, run, strict=True)), verbatim)
+
+    def batches(
+        self, names: Sequence[str], verbatim: Collection[str] = (), rows: int = BATCH_ROWS
+    ) -> Iterator[dict[str, np.ndarray]]:
+        """The columns of `read`, in file order, `rows` rows at a time. Only the last batch is shorter.
+
+        Memory follows `rows`, except for VOTables and machine-readable tables, which are parsed whole.
+        A fault in the file is raised when it is reached, so trust no result until the last batch.
+
+        A batch is typed by its own cells. Integers are floats (or digits, if long) only in a batch
+        with blanks, and arrays are padded to the batch's longest. Text outside `verbatim` is NaN
+        in a batch where it is all blank, and numbers where it spells only numbers. If any batch
+        of a column is text, `read` would give text throughout: it is not a column of numbers.
+
+        Whether 4,664 has a decimal comma is never left to a batch. The first such cell costs a
+        second pass, which judges the whole file as `read` does.
+        """
+        from gann_dist.runtime.tables import cells
+
+        if rows < 1:
+            raise ValueError(f"a batch needs at least one row, not {rows}")
+        wanted = self._find(names)
+
+        @cache
+        def decimal_commas() -> bool:
+            spelled = [index for name, index in wanted.items() if name not in verbatim]
+            return cells.has_decimal_commas(self._fetch(spelled, rows))
+
+        runs = _regrouped(self._fetch(list(wanted.values()), rows), rows)
+        while wanted:
+            # The caller's own warnings must not be silenced between batches.
+            with _explained(self.path):
+                if (run := next(runs, None)) is None:
+                    return
+                batch = cells.to_arrays(dict(zip(wanted, run, strict=True)), verbatim, decimal_commas)
+            yield batch
+
+    def _find(self, names: Sequence[str]) -> dict[str, int]:
         known = [column.name for column in self.columns]
-        names = list(dict.fromkeys(names))
         for name in names:
             if name not in known:
                 raise GannError(f"{self.path}: no column is called {name}; it has {self.listing()}")
             if known.count(name) > 1:
                 raise GannError(f"{self.path}: {known.count(name)} columns are called {name}; rename one")
-        with _explained(self.path):
-            fetched = self._fetch([known.index(name) for name in names])
-            return to_arrays(dict(zip(names, fetched, strict=True)), verbatim)
-
-    def batches(
-        self, names: Sequence[str], verbatim: Collection[str] = (), rows: int = 2**18
-    ) -> Iterator[dict[str, np.ndarray]]:
-        """The columns of `read`, in file order, `rows` rows at a time. Only the last batch is shorter."""
-        whole = self.read(names, verbatim)
-        for start in range(0, len(next(iter(whole.values()), ())), rows):
-            yield {name: values[start : start + rows] for name, values in whole.items()}
+        return {name: known.index(name) for name in names}
 
     def listing(self, most: int = 12) -> str:
         """The first column names, for a message."""
         names = [" ".join(column.name.split())[:30] for column in self.columns]
         more = f" and {len(names) - most} more" if len(names) > most else ""
         return ", ".join(names[:most]) + more
+
+
+def _regrouped(runs: Iterator[Run], rows: int) -> Iterator[Run]:
+    """Runs of exactly `rows` rows. The last waits for the checks that a reader makes at the file's end."""
+    from gann_dist.runtime.tables.cells import join
+
+    held: list[Run] = []
+    room = rows
+    for run in runs:
+        while len(run[0]) > room:
+            batch = join([*held, [values[:room] for values in run]] if room else held)
+            run, held, room = [values[room:] for values in run], [], rows
+            yield batch
+        if len(run[0]):
+            held.append(run)
+            room -= len(run[0])
+    if held:
+        yield join(held)
 
 
 def open_table(path: UPath) -> Table:
@@ -66,7 +119,7 @@ def open_table(path: UPath) -> Table:
 
 
 def _open(path: UPath) -> Source:
-    from gann_dist.runtime.tables import delimited, described, fits
+    from gann_dist.runtime.tables import delimited, described, ecsv, fits
 
     with open_bytes(path) as file:
         head = file.read(1 << 16)
@@ -79,7 +132,7 @@ def _open(path: UPath) -> Source:
     if kind == "VOTable":
         return described.open_votable(path)
     if kind == "ECSV" or b"%ECSV" in head[:16]:
-        return described.open_ecsv(path)
+        return ecsv.open_ecsv(path)
     if b"byte-by-byte description" in head.lower():
         return described.open_mrt(path)
     return delimited.open_delimited(path)
@@ -118,7 +171,7 @@ def _explained(path: UPath) -> Iterator[None]:
         raise GannError(f"{path}: no such file; check the path") from None
     except UnicodeDecodeError:
         raise GannError(f"{path}: the text is not UTF-8; save it again as UTF-8 (CSV UTF-8)") from None
-    except (EOFError, zlib.error, BadGzipFile):
+    except DAMAGE:
         raise GannError(f"{path}: the file is truncated or damaged; download or export it again") from None
     except (PermissionError, IsADirectoryError) as error:
         raise GannError(f"{path}: cannot be opened ({error.strerror}); give a readable file") from None

@@ -13,6 +13,7 @@ from gann_dist.runtime.variable import Variable
 
 Block = dict[str, np.ndarray]
 
+ROW_GROUP_BYTES = 1 << 24
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 # FITS has no signed byte that readers agree on, and its unsigned integers need an offset.
 FITS_WIDENED = {"int8": "int16", "uint16": "int32", "uint32": "int64", "float16": "float32"}
@@ -163,6 +164,9 @@ def _write_parquet(
             kind = pa.list_(kind, variable.across[1])
         fields.append(pa.field(name, kind, metadata={"unit": variable.unit, "description": variable.meaning}))
     schema = pa.schema(fields, metadata)
+    # Writer and reader both hold a record of every row group, so a group for each block would add up.
+    group: list[pa.Table] = []
+    size = 0
     with pq.ParquetWriter(file, schema) as writer:
         for block in blocks:
             arrays = [
@@ -171,7 +175,13 @@ def _write_parquet(
                 else values
                 for values in block.values()
             ]
-            writer.write_table(pa.table(arrays, schema=schema))
+            group.append(pa.table(arrays, schema=schema))
+            size += group[-1].nbytes
+            if size >= ROW_GROUP_BYTES:
+                writer.write_table(pa.concat_tables(group))
+                group, size = [], 0
+        if group:
+            writer.write_table(pa.concat_tables(group))
 
 
 def _write_plain_csv(file: BinaryIO, blocks: Iterable[Block], variables: dict[str, Variable]) -> None:

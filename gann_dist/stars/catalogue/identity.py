@@ -72,14 +72,40 @@ def parse_ids(values: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
         if (np.abs(ids) > 2 ** (np.finfo(values.dtype).nmant + 1)).any():
             raise Rounded
         return None if (ids % 1).any() else (ids.astype(np.int64), present)
-    text = _as_text(values) if values.dtype == object else None
-    numbers = values.tolist() if text is None else [_integer(cell) if cell else 0 for cell in text]
-    if any(number is None or abs(number) >= 2**63 for number in numbers):
+    if values.dtype == object:
+        if (found := _parse_text(values)) is None:
+            return None
+        ids, present = found
+    elif values.size and max(int(values.max()), -int(values.min())) >= 2**63:
         return None
-    ids = np.array(numbers, np.int64)
+    else:
+        ids, present = values.astype(np.int64), np.ones(len(values), bool)
     if _has_lost_digits(ids):
         raise Rounded
-    return ids, np.ones(len(ids), bool) if text is None else text != ""
+    return ids, present
+
+
+def _parse_text(values: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """Arrow takes the plain digits and Gaia's designations, which leaves Python only the odd cells."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    from gann_dist.runtime.tables.cells import is_blank
+
+    text = pa.array(values, pa.large_string())
+    if pc.any(pc.starts_with(text, "Gaia ")).as_py():
+        text = pc.replace_substring_regex(text, r"^Gaia E?DR\d (\d+)$", r"\1")
+    plain = pc.and_(pc.ascii_is_decimal(text), pc.less_equal(pc.binary_length(text), 19))
+    present = plain.to_numpy(zero_copy_only=False)
+    unsigned = pc.if_else(plain, text, "0").cast(pa.uint64()).to_numpy()
+    odd = np.flatnonzero(~present)
+    odd = odd[~is_blank(values[odd])]
+    numbers = [_integer(cell) for cell in values[odd]]
+    if (unsigned >= 2**63).any() or any(number is None or abs(number) >= 2**63 for number in numbers):
+        return None
+    ids = unsigned.astype(np.int64)
+    ids[odd], present[odd] = numbers, True
+    return ids, present
 
 
 def _integer(cell: str) -> int | None:
@@ -95,11 +121,13 @@ def _integer(cell: str) -> int | None:
 
 def _has_lost_digits(ids: np.ndarray) -> bool:
     """Rounded ids that were printed as integers again. Sound ones pass only by a one-in-a-million chance."""
-    long = np.unique(ids[ids >= 10**17])
-    if long.size >= 3 and not (long % 1000).any():  # a spreadsheet keeps 15 digits
-        return True
-    long = long[long >= 2**61]
-    return long.size >= 20 and not (long % 512).any()  # the spacing of float64 there
+    # A spreadsheet keeps 15 digits, and 512 is the spacing of float64 from 2**61.
+    for smallest, spacing, fewest in ((10**17, 1000, 3), (2**61, 512, 20)):
+        long = ids[ids >= smallest]
+        # Sound ids are nearly always cleared by the first few, and so are never sorted.
+        if not (long[:64] % spacing).any() and not (long % spacing).any() and np.unique(long).size >= fewest:
+            return True
+    return False
 
 
 def _as_text(values: np.ndarray) -> np.ndarray:
