@@ -9,6 +9,7 @@ from gann_dist.version import __version__
 if TYPE_CHECKING:
     from gann_dist.models.forest.estimator import ExtraTreesRegressor
     from gann_dist.workflows.accreted import predict_accreted, run_accreted, train_accreted
+    from gann_dist.workflows.comparison import compare_accreted
     from gann_dist.workflows.demo import demo
     from gann_dist.workflows.health import status, verify
     from gann_dist.workflows.reports import write_report
@@ -16,27 +17,36 @@ if TYPE_CHECKING:
         cross_validate_spectra,
         evaluate_spectra,
         predict_spectra,
+        spectra_importance,
         train_spectra,
     )
+    from gann_dist.workflows.spectra_grid import grid_spectra
     from gann_dist.workflows.spectra_ingest import ingest_spectra, open_spectra
+    from gann_dist.workflows.spectra_map import map_spectra
     from gann_dist.workflows.stars import mock_stars, open_stars
     from gann_dist.workflows.stars_ingest import ingest_stars
+    from gann_dist.workflows.study.run import run_study
 
 __all__ = [
     "ExtraTreesRegressor",
     "GannError",
     "__version__",
+    "compare_accreted",
     "cross_validate_spectra",
     "demo",
     "evaluate_spectra",
+    "grid_spectra",
     "ingest_spectra",
     "ingest_stars",
+    "map_spectra",
     "mock_stars",
     "open_spectra",
     "open_stars",
     "predict_accreted",
     "predict_spectra",
     "run_accreted",
+    "run_study",
+    "spectra_importance",
     "status",
     "train_accreted",
     "train_spectra",
@@ -51,7 +61,17 @@ _HOMES = {
     "workflows.demo": ("demo",),
     "workflows.health": ("status", "verify"),
     "workflows.reports": ("write_report",),
-    "workflows.spectra": ("cross_validate_spectra", "evaluate_spectra", "predict_spectra", "train_spectra"),
+    "workflows.spectra": (
+        "cross_validate_spectra",
+        "evaluate_spectra",
+        "predict_spectra",
+        "spectra_importance",
+        "train_spectra",
+    ),
+    "workflows.spectra_grid": ("grid_spectra",),
+    "workflows.spectra_map": ("map_spectra",),
+    "workflows.study.run": ("run_study",),
+    "workflows.comparison": ("compare_accreted",),
     "workflows.spectra_ingest": ("ingest_spectra", "open_spectra"),
     "workflows.stars": ("mock_stars", "open_stars"),
     "workflows.stars_ingest": ("ingest_stars",),

@@ -1,8 +1,9 @@
 """The base of every settings model. One model serves the command line and Python."""
 
 import os
-from collections.abc import Iterable
-from typing import Annotated, Any, Self
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+from typing import Annotated, Any, Self, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
@@ -26,6 +27,13 @@ Repeated = BeforeValidator(_listed)
 PathText = Annotated[str, BeforeValidator(_path_text)]
 
 
+def suggestion(name: str, known: Collection[str]) -> str:
+    """What to tell a user who gave a name that is not known."""
+    if near := get_close_matches(name.lower(), known, 1):
+        return f"did you mean {near[0]}?"
+    return f"choose from {', '.join(known)}" if known else "leave it out"
+
+
 class Settings(BaseModel):
     """Frozen settings. A field's description is its help text on the command line."""
 
@@ -42,14 +50,20 @@ class Settings(BaseModel):
                 raise GannError(problem["msg"].removeprefix("Value error, ")) from None
             name = str(problem["loc"][0])
             if problem["type"] == "extra_forbidden":
-                raise GannError(
-                    f"{name} is not a setting; choose from {', '.join(cls.model_fields)}"
-                ) from None
+                raise GannError(f"{name} is not a setting; {suggestion(name, cls.model_fields)}") from None
             cause = problem["msg"].removeprefix("Value error, ")
             name += "".join(
                 f" {part}" for part in problem["loc"][1:2] if isinstance(part, str) and part.isidentifier()
             )
             raise GannError(f"{name} = {problem['input']!r}: {cause[0].lower()}{cause[1:]}") from None
+
+    @classmethod
+    def path_fields(cls) -> dict[str, bool]:
+        """The settings that are paths, and whether each may be several."""
+        fields = {name: field.annotation for name, field in cls.model_fields.items()}
+        return {
+            name: get_origin(kind) is tuple for name, kind in fields.items() if PathText in get_args(kind)
+        }
 
     def only(self, part: type["Settings"]) -> dict[str, Any]:
         """The values that a base class declares, as JSON: a piece is keyed by its own settings alone."""

@@ -13,7 +13,7 @@ from gann_dist.accreted import metrics
 from gann_dist.accreted.baselines import baseline_score
 from gann_dist.accreted.ensemble import Ensemble, Model, describe_store
 from gann_dist.accreted.metrics import DECISION, NEGATIVE, Row, ratio
-from gann_dist.accreted.scores import MISSING_INPUT, OUTSIDE_TRAINING_RANGE, USED_IN_TRAINING, Scores
+from gann_dist.accreted.scores import Scores
 from gann_dist.accreted.supervised import Limit
 from gann_dist.runtime.blocks import Block, Columns
 from gann_dist.runtime.jobs import Job, Step, given, reduce_steps
@@ -21,6 +21,7 @@ from gann_dist.runtime.output import Output
 from gann_dist.runtime.receipts import Files, Receipt
 from gann_dist.runtime.store import Facts, Store
 from gann_dist.stars.draws import Draw, lowest, priorities, take
+from gann_dist.stars.schema import MISSING_INPUT, UNLIKE_TRAINING, USED_IN_TRAINING
 
 # By truth (unknown, in situ, accreted), and within it by verdict (negative, neither, positive).
 CLASSES = (
@@ -35,7 +36,7 @@ _SHOWN_PER_CLASS = 20_000
 _DEX_STEP, _LEAST_DEX, _DEX_BINS = 0.002, -8.0, 6000
 _FLAGS = {
     "missing_input": MISSING_INPUT,
-    "outside_range": OUTSIDE_TRAINING_RANGE,
+    "outside_range": UNLIKE_TRAINING,
     "trained_on": USED_IN_TRAINING,
 }
 

@@ -14,7 +14,7 @@ from gann_dist.runtime.jobs import Job, digest
 from gann_dist.runtime.output import Output
 from gann_dist.runtime.receipts import Files
 from gann_dist.runtime.store import Facts, Store
-from gann_dist.runtime.views import View
+from gann_dist.runtime.views import view
 from gann_dist.stars.draws import Draw, mix, priorities
 from gann_dist.stars.schema import VARIABLES
 
@@ -75,7 +75,7 @@ def with_noise(
         ),
         "notes": [*store.facts["notes"], note],
     }
-    return View(store.seal, store.layout, store.label, noise, facts)
+    return view(store, noise, facts, noisy=True)
 
 
 def _errors(label: str, features: Sequence[str], names: list[str], files: Files, draw: Draw) -> Facts:

@@ -14,7 +14,7 @@ from gann_dist.runtime.jobs import Job, digest
 from gann_dist.runtime.output import Output
 from gann_dist.runtime.receipts import Files
 from gann_dist.runtime.store import Facts, Store
-from gann_dist.runtime.views import View
+from gann_dist.runtime.views import view
 from gann_dist.stars.conditions import Condition
 from gann_dist.stars.draws import Draw
 from gann_dist.stars.schema import DEX
@@ -50,7 +50,7 @@ def on_training_scale(store: Store, scales: Facts) -> Store:
     )
     note = f"Abundances were moved onto the training disc's scale, and the figures show them there: {moves}."
     facts = {"digest": digest([store.digest, scales]), "notes": [*store.facts["notes"], note]}
-    return View(store.seal, store.layout, store.label, partial(_rescale, scales), facts)
+    return view(store, partial(_rescale, scales), facts)
 
 
 def is_unlike(stars: Columns, sample: Columns, features: Sequence[str]) -> np.ndarray:

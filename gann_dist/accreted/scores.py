@@ -22,8 +22,7 @@ from gann_dist.runtime.receipts import Receipt
 from gann_dist.runtime.store import Facts, Store, StorePlan, plan_store
 from gann_dist.runtime.variable import Variable
 from gann_dist.stars.conditions import Condition, select, variables_of
-
-MISSING_INPUT, OUTSIDE_TRAINING_RANGE, USED_IN_TRAINING = 1, 2, 4
+from gann_dist.stars.schema import MISSING_INPUT, UNLIKE_TRAINING, USED_IN_TRAINING
 
 VARIABLES = {
     "score": Variable("float32", "the paper's P_a, as the mean over networks; not a probability"),
@@ -152,7 +151,7 @@ def _combine(
     verdict = np.where(np.isnan(found["score"]), -1, found["score"] > DECISION)
     if (known := np.isfinite(found["probability"])).any():
         verdict[known] = found["probability"][known] > description["calibration"]["threshold"]
-    flag = MISSING_INPUT * ~is_complete(stars, identity.features) + OUTSIDE_TRAINING_RANGE * outside
+    flag = MISSING_INPUT * ~is_complete(stars, identity.features) + UNLIKE_TRAINING * outside
     flag += USED_IN_TRAINING * identity.among(stars, sample["_marks"][sample["_marks"] != 0])
     evaluated = {"evaluated": regions.evaluated(stars)} if regions else {}
     return stars | found | {"is_accreted": verdict, "flag": flag} | evaluated

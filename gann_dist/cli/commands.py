@@ -10,6 +10,7 @@ from gann_dist.cli.options import computes, typed
 from gann_dist.cli.spectra import spectra
 from gann_dist.stars.mock.settings import MockSettings
 from gann_dist.stars.settings import IngestSettings
+from gann_dist.workflows.study.settings import StudySettings
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -87,6 +88,25 @@ def train(disc: str, environment: tuple[str, ...], out: str, **options: Any) -> 
 def predict(model: str, stars: str, out: str, **options: Any) -> None:
     """Score every star of a store or a table, and write a report beside the scores."""
     click.echo(gann_dist.predict_accreted(model, stars, out, **typed(options)))
+
+
+@accreted.command()
+@click.argument("scores")
+@click.option("--reference", required=True, metavar="SCORES", help="Those from a survey's own abundances.")
+@click.option("--estimates", required=True, metavar="TABLE", help="The estimates that gave SCORES.")
+@click.option("--out", required=True, metavar="RUN", help="The folder for the report and its tables.")
+@computes()
+def compare(scores: str, reference: str, estimates: str, out: str, **options: Any) -> None:
+    """Test scores from estimated abundances against a survey's, beside a cut on [Fe/H]."""
+    click.echo(gann_dist.compare_accreted(scores, reference, estimates, out, **typed(options)))
+
+
+@gann.command("run")
+@click.argument("file", metavar="STUDY.toml")
+@computes(StudySettings)
+def study(file: str, **options: Any) -> None:
+    """Run a study file's stages, each of which is one of the other commands."""
+    click.echo(gann_dist.run_study(file, **typed(options)))
 
 
 @gann.command()

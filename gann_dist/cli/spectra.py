@@ -6,7 +6,9 @@ import click
 
 import gann_dist
 from gann_dist.cli.options import computes, typed
-from gann_dist.spectra.settings import EvaluateSettings, IngestSettings, TrainSettings
+from gann_dist.spectra.grid.settings import GridSettings
+from gann_dist.spectra.map.settings import MapSettings
+from gann_dist.spectra.settings import EvaluateSettings, ImportanceSettings, IngestSettings, TrainSettings
 
 
 @click.group()
@@ -59,3 +61,34 @@ def predict(trained: str, store: str, out: str, **options: Any) -> None:
 def evaluate(trained: str, store: str, out: str, **options: Any) -> None:
     """Compare a model's estimates with a store's labels."""
     click.echo(gann_dist.evaluate_spectra(trained, store, out, **typed(options)))
+
+
+@spectra.command()
+@click.argument("models", metavar="MODELS...", nargs=-1, required=True)
+@click.option("--out", required=True, metavar="STORE", help="The Zarr store to write.")
+@computes(GridSettings)
+def grid(models: tuple[str, ...], out: str, **options: Any) -> None:
+    """Pass model spectra through extinction and Gaia's instrument, into a spectra store."""
+    click.echo(gann_dist.grid_spectra(models, out, **typed(options)))
+
+
+@spectra.command()
+@click.argument("trained", metavar="MODEL")
+@click.argument("store")
+@click.option("--out", required=True, metavar="RUN", help="The folder for the report and its table.")
+@computes(ImportanceSettings)
+def importance(trained: str, store: str, out: str, **options: Any) -> None:
+    """Find the wavelengths that a model relies on, by permutation."""
+    click.echo(gann_dist.spectra_importance(trained, store, out, **typed(options)))
+
+
+@spectra.command("map")
+@click.argument("estimates", metavar="TABLE")
+@click.option(
+    "--positions", required=True, multiple=True, metavar="TABLE", help="Or a folder. Repeat for more."
+)
+@click.option("--out", required=True, metavar="RUN", help="The folder for the report and its tables.")
+@computes(MapSettings)
+def map_(estimates: str, positions: tuple[str, ...], out: str, **options: Any) -> None:
+    """Map giants' estimates over the Galaxy, and compare Gaia-Enceladus with the rest."""
+    click.echo(gann_dist.map_spectra(estimates, positions, out, **typed(options)))

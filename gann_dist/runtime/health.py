@@ -19,11 +19,12 @@ class Status:
     waiting: list[str]
     failed: dict[str, str]
     damage: list[str]
+    unit: str = "pieces"
 
     def __str__(self) -> str:
         total = self.done + len(self.waiting) + len(self.failed)
         state = "damaged" if self.damage else "finished" if self.sealed else "not finished"
-        lines = [f"This {self.kind} is {state}: {self.done:,} of {total:,} pieces done."]
+        lines = [f"This {self.kind} is {state}: {self.done:,} of {total:,} {self.unit} done."]
         lines += [f"  failed {job}: {cause}" for job, cause in self.failed.items()]
         lines += [f"  {fault}" for fault in self.damage]
         if self.waiting:

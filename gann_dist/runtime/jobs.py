@@ -12,9 +12,9 @@ from typing import Any
 
 import xxhash
 
-from gann_dist.errors import GannError
+from gann_dist.errors import ChangedError, GannError
 from gann_dist.runtime.cluster import Cluster
-from gann_dist.runtime.files import public, remove, write_json
+from gann_dist.runtime.files import public, read_json, remove, write_json
 from gann_dist.runtime.output import Output
 from gann_dist.runtime.progress import progress
 from gann_dist.runtime.receipts import Files, Receipt
@@ -121,10 +121,13 @@ def check_key(place: str, label: str, before: dict[str, Any], now: dict[str, Any
         if before.get(name) != now.get(name)
     ]
     if changes:
-        raise GannError(
-            f"{place} holds {label} from other settings ({'; '.join(changes)}); "
-            "choose another --out, or add --overwrite to start again"
-        )
+        raise ChangedError(f"{place} holds {label} from other settings ({'; '.join(changes)})")
+
+
+def was_refused(root: Output) -> bool:
+    """Whether the last jobs to fail here all failed of bad input, and not of the machine."""
+    failed = (read_json(root.ledger / "plan.json") or {}).get("failed", {})
+    return bool(failed) and all(each["refused"] for each in failed.values())
 
 
 def _in_order(steps: Iterable[Step], stop: Iterable[Step] = ()) -> list[Step]:
@@ -292,7 +295,11 @@ def _write_plan(root: Output, jobs: list[Job], errors: dict[str, BaseException])
         for job in jobs
     }
     failed = {
-        label: {"cause": _cause(error), "traceback": traceback.format_exception(error)}
+        label: {
+            "cause": _cause(error),
+            "refused": isinstance(error, GannError),
+            "traceback": traceback.format_exception(error),
+        }
         for label, error in errors.items()
     }
     write_json(root.ledger / "plan.json", {"pieces": pieces, "failed": failed})

@@ -13,11 +13,14 @@ from gann_dist.runtime.store import Facts, Store, plan_store
 from gann_dist.runtime.variable import Variable
 from gann_dist.spectra import results
 from gann_dist.spectra.basis import Basis
-from gann_dist.spectra.model import Model, estimate_variables
-from gann_dist.spectra.sample import describe_store, read_flux, read_sample
-from gann_dist.spectra.schema import LABELS, UNLIKE_TRAINING, USED_IN_TRAINING, VARIABLES
+from gann_dist.spectra.crossover import node_rows
+from gann_dist.spectra.instrument import convert
+from gann_dist.spectra.model import Model, estimate_variables, star_marks
+from gann_dist.spectra.sample import describe_store, read_sample
+from gann_dist.spectra.schema import LABELS, VARIABLES
 from gann_dist.spectra.training import HeldOut, Recipe, describe_model, gather_folds, plan_fold, write_model
 from gann_dist.stars.draws import Draw, take
+from gann_dist.stars.schema import PREDICTIONS, UNLIKE_TRAINING, USED_IN_TRAINING
 
 RESULTS = "results"
 
@@ -59,7 +62,7 @@ def plan_estimates(
     )
     layout = Layout("source", store.layout.rows, store.layout.block_rows, estimate_variables(model.targets))
     steps = [Step(partial(_estimate_block, model, stored, block)) for block in blocks]
-    plan = plan_store(rows, layout, key, lambda _: steps, derived=True)
+    plan = plan_store(rows, layout, key, lambda _: steps, _sum_flags, derived=True)
     draws = [
         Step(partial(_draw_block, block), [estimated])
         for block, estimated in zip(blocks, plan.blocks, strict=True)
@@ -71,8 +74,14 @@ def plan_estimates(
     )
 
 
-def _estimate_block(model: Model, stored: Basis, block: Block) -> Columns:
-    return model.estimate(block.read("source_id")["source_id"], read_flux(block, stored, model.basis))
+def _estimate_block(model: Model, stored: Basis, block: Block) -> tuple[Columns, Facts]:
+    ids, flux = block.read("source_id")["source_id"], convert(block.read("flux")["flux"], stored, model.basis)
+    estimates = model.estimate(ids, flux, star_marks(ids, flux))
+    return estimates, {"flags": results.count_flags(estimates["flag"])}
+
+
+def _sum_flags(blocks: list[Facts]) -> Facts:
+    return {"flags": {name: sum(block["flags"][name] for block in blocks) for name in blocks[0]["flags"]}}
 
 
 def _draw_block(block: Block, estimated: Block) -> Draw:
@@ -99,8 +108,8 @@ def _report_held_out(
 def _evaluate(model: Model, about: Facts, files: Files, sample: Receipt) -> None:
     """Stars that the model was trained on are estimated and flagged, but would flatter the metrics."""
     stars, hot = read_sample(sample), read_sample(sample, hot=True)
-    estimates = model.estimate(stars["source_id"], stars.pop("flux"))
-    hot_flag = model.estimate(hot["source_id"], hot.pop("flux"))["flag"]
+    estimates = model.estimate(stars["source_id"], stars.pop("flux"), stars["mark"])
+    hot_flag = model.estimate(hot["source_id"], hot.pop("flux"), hot["mark"])["flag"]
     hot = take(
         hot | {"flagged": hot_flag & UNLIKE_TRAINING > 0}, np.flatnonzero(hot_flag & USED_IN_TRAINING == 0)
     )
@@ -129,16 +138,20 @@ def _report(
 ) -> None:
     from gann_dist.runtime.tables.write import write_table
 
-    declared = estimate_variables(about["model"]["targets"]) | _BESIDE_ESTIMATES
+    declared = VARIABLES | estimate_variables(about["model"]["targets"]) | _BESIDE_ESTIMATES
     variables = {name: declared[name] for name in table}
-    with files.create("predictions.fits") as draft, draft.open("wb") as file:
+    with files.create(PREDICTIONS) as draft, draft.open("wb") as file:
         write_table(file, ".fits", [table], len(table["flag"]), variables, {})
     about = about | {name: sample.facts[name] for name in ("spectra", "cuts")}
     about |= {
         "metrics": results.metric_rows(stars, estimates),
-        "indirect": results.indirect_rows(stars, estimates, read_sample(sample)),
         "flags": results.flag_rows(estimates, hot),
     }
+    about |= {"nodes": [], "indirect": []}
+    if about["spectra"]["synthetic"]:
+        about["nodes"] = node_rows(stars, estimates, about["model"]["hulls"].get("kiel"))
+    else:  # in a grid, alpha follows from no other label
+        about["indirect"] = results.indirect_rows(stars, estimates, read_sample(sample))
     results.write_results(
         RESULTS, about, files, results.draw_estimates(results.with_labels(stars, estimates), stars)
     )

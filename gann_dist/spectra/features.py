@@ -17,10 +17,13 @@ def is_readable(flux: np.ndarray) -> np.ndarray:
     return np.isfinite(flux).all(axis=1) & flux.any(axis=1)
 
 
-def normalise(flux: np.ndarray) -> np.ndarray:
+def brightness(flux: np.ndarray) -> np.ndarray:
     """In float64, since the square of a physical flux is too small for float32."""
-    flux = flux.astype(np.float64)
-    return flux / np.sqrt(np.mean(flux * flux, axis=1, keepdims=True))
+    return np.sqrt(np.mean(np.square(flux, dtype=np.float64), axis=1, keepdims=True))
+
+
+def normalise(flux: np.ndarray) -> np.ndarray:
+    return flux / brightness(flux)
 
 
 def forest_features(shape: np.ndarray, basis: Basis) -> np.ndarray:
@@ -30,15 +33,32 @@ def forest_features(shape: np.ndarray, basis: Basis) -> np.ndarray:
     """
     if basis.name == "coefficients":
         return shape.astype(np.float32)
-    lines, continuum = (shape @ _smoothing(basis.size, basis.size / scale) for scale in (230, 23))
-    bands = ((np.arange(_BROAD_BANDS) + 0.5) * basis.size / _BROAD_BANDS).astype(int)
-    depth = (lines - continuum) / (np.maximum(continuum, 0) + 0.05)
-    return np.concatenate([depth, continuum[:, bands]], axis=1, dtype=np.float32)
+    continuum, unit = _continuum(shape)
+    depth = (shape @ _smoothing(basis.size, basis.size / 230) - continuum) / unit
+    return np.concatenate([depth, continuum[:, broad_bands(basis)]], axis=1, dtype=np.float32)
+
+
+def broad_bands(basis: Basis) -> np.ndarray:
+    """The samples at which a forest sees the continuum."""
+    count = 0 if basis.name == "coefficients" else _BROAD_BANDS
+    return ((np.arange(count) + 0.5) * basis.size / _BROAD_BANDS).astype(int)
+
+
+def with_lines_of(donors: np.ndarray, shape: np.ndarray, basis: Basis) -> np.ndarray:
+    """Spectra that keep their own continuum, and take the depths of their donors' lines."""
+    if basis.name == "coefficients":
+        return donors
+    (own, own_unit), (theirs, their_unit) = _continuum(shape), _continuum(donors)
+    return own + own_unit * (donors - theirs) / their_unit
+
+
+def soften(shape: np.ndarray) -> np.ndarray:
+    return np.arcsinh(shape / _SOFTENING)
 
 
 def fit_whitening(shape: np.ndarray) -> Arrays:
     """Principal components, each scaled to its typical size."""
-    softened = np.arcsinh(shape / _SOFTENING)
+    softened = soften(shape)
     mean = softened.mean(axis=0)
     centred = softened - mean
     count = min(max(len(shape) // 10, 8), _MOST_COMPONENTS, shape.shape[1])
@@ -50,7 +70,7 @@ def fit_whitening(shape: np.ndarray) -> Arrays:
 
 
 def components(shape: np.ndarray, fitted: Arrays) -> np.ndarray:
-    return (np.arcsinh(shape / _SOFTENING) - fitted["whitening_mean"]) @ fitted["whitening"]
+    return (soften(shape) - fitted["whitening_mean"]) @ fitted["whitening"]
 
 
 def roughness(whitened: np.ndarray) -> np.ndarray:
@@ -64,6 +84,12 @@ def network_features(whitened: np.ndarray) -> np.ndarray:
     weight = 2 * (1 + np.arange(whitened.shape[1]) / 10) ** -1.5
     tamed = 10 * np.arcsinh(whitened / 10)
     return np.concatenate([tamed * weight, 0.3 * roughness(whitened)], axis=1, dtype=np.float32)
+
+
+def _continuum(shape: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The smoothed spectrum, and the unit of a line's depth."""
+    continuum = shape @ _smoothing(shape.shape[-1], shape.shape[-1] / 23)
+    return continuum, np.maximum(continuum, 0) + 0.05
 
 
 def _principal_axes(centred: np.ndarray, count: int) -> np.ndarray:

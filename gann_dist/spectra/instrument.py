@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from gann_dist.errors import GannError
 from gann_dist.spectra.basis import Basis
@@ -74,6 +75,26 @@ def conversion(source: Basis, name: str) -> tuple[Basis, np.ndarray | None]:
     """The basis called `name`, and the matrix for `converted = flux @ matrix`; None if none is needed."""
     target = converted_basis(source, name)
     return target, None if target == source else _sample(source.release, name)[0]
+
+
+def convert(flux: np.ndarray, source: Basis, target: Basis) -> np.ndarray:
+    matrix = conversion(source, target.name)[1]
+    with threadpool_limits(1):
+        return flux if matrix is None else (flux @ matrix).astype(np.float32)
+
+
+def sample_wavelengths(basis: Basis) -> np.ndarray:
+    """In nm. NaN for coefficients, and for internal samples outside their band."""
+    if basis.name != "internal":
+        return wavelengths(basis.release) if basis.name == "calibrated" else np.full(basis.size, np.nan)
+    import gaiaxpy
+
+    found = np.full((len(BANDS), len(PSEUDO_WAVELENGTHS)), np.nan)
+    for band, row in zip(BANDS, found, strict=True):
+        low, high = sorted(gaiaxpy.pwl_range(band, basis.release))
+        within = (low <= PSEUDO_WAVELENGTHS) & (high >= PSEUDO_WAVELENGTHS)
+        row[within] = gaiaxpy.pwl_to_wl(band, PSEUDO_WAVELENGTHS[within], basis.release)
+    return found.ravel()
 
 
 def corrected(coefficients: np.ndarray, release: str) -> np.ndarray:

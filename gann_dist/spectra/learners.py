@@ -31,7 +31,7 @@ class Learner:
 def _grow(inputs: np.ndarray, targets: np.ndarray, seeds: list[int], settings: LearnerSettings) -> Arrays:
     from gann_dist.models.forest.trees import grow_trees
 
-    return grow_trees(inputs, targets, seeds, min_samples_split=settings.min_samples_split)
+    return grow_trees(inputs, targets, seeds, min_samples_split=settings.min_samples_split or 2)
 
 
 def _tree_sums(trees: Arrays, inputs: np.ndarray) -> np.ndarray:

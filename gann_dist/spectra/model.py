@@ -21,12 +21,12 @@ from gann_dist.spectra import features, uncertainty
 from gann_dist.spectra.basis import Basis
 from gann_dist.spectra.features import Arrays
 from gann_dist.spectra.instrument import converted_basis
-from gann_dist.spectra.labels import find_sorted
 from gann_dist.spectra.learners import LEARNERS
 from gann_dist.spectra.novelty import is_extrapolated, is_novel
-from gann_dist.spectra.schema import MISSING_INPUT, UNLIKE_TRAINING, USED_IN_TRAINING, VARIABLES
+from gann_dist.spectra.schema import VARIABLES
 from gann_dist.stars.draws import mix
-from gann_dist.stars.schema import LEAST_GAIA_ID
+from gann_dist.stars.rows import find_sorted
+from gann_dist.stars.schema import LEAST_GAIA_ID, MISSING_INPUT, UNLIKE_TRAINING, USED_IN_TRAINING
 
 _ROWS_AT_ONCE = 16_384
 _loaded: dict[str, tuple[Arrays, list[Arrays]]] = {}
@@ -99,12 +99,12 @@ class Model:
                 f"into them; {remedy}train a model on such spectra"
             )
 
-    def estimate(self, source_id: np.ndarray, flux: np.ndarray) -> Columns:
-        """`flux` is on the model's basis. An incomplete spectrum gets NaN."""
-        fitted, parts = self._load()
+    def estimate(self, source_id: np.ndarray, flux: np.ndarray, marks: np.ndarray) -> Columns:
+        """`flux` is on the model's basis, and `marks` from `star_marks`. An incomplete spectrum gets NaN."""
+        fitted, parts = self.load()
         learner, readable = LEARNERS[self.description["model"]], features.is_readable(flux)
         estimates, errors = np.full((2, len(flux), len(self.targets)), np.nan)
-        trained_on = find_sorted(fitted["marks"], star_marks(source_id, flux))[1]
+        trained_on = find_sorted(fitted["marks"], marks)[1]
         flag = MISSING_INPUT * ~readable + USED_IN_TRAINING * trained_on
         usable = np.flatnonzero(readable)
         with threadpool_limits(1):
@@ -127,7 +127,8 @@ class Model:
             | {"flag": flag.astype(np.int16)}
         )
 
-    def _load(self) -> tuple[Arrays, list[Arrays]]:
+    def load(self) -> tuple[Arrays, list[Arrays]]:
+        """The scaling, errors and training marks, and then the parts."""
         with _loading:
             if self.digest not in _loaded:
                 _loaded.clear()

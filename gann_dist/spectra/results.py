@@ -7,8 +7,9 @@ import numpy as np
 from gann_dist.runtime.blocks import Columns
 from gann_dist.runtime.receipts import Files
 from gann_dist.runtime.store import Facts
-from gann_dist.spectra.schema import LABELS, MISSING_INPUT, UNLIKE_TRAINING, USED_IN_TRAINING
+from gann_dist.spectra.schema import LABELS
 from gann_dist.stars.draws import Draw, lowest, priorities, take
+from gann_dist.stars.schema import MISSING_INPUT, UNLIKE_TRAINING, USED_IN_TRAINING
 
 GIANT_LOGG, METAL_POOR, VERY_HOT = 3.3, -1.0, 8000.0
 
@@ -96,23 +97,25 @@ def flag_rows(estimates: Columns, hot: Columns) -> list[Facts]:
 
 
 def with_labels(stars: Columns, estimates: Columns) -> Columns:
-    """The estimates, and beside them `teff_label`, `teff_label_error` and so on."""
+    """The estimates, and beside them `teff_label`, `teff_label_error` and so on, and a grid's own axes."""
     labels = {
         f"{name}_label{end}": stars[name + end]
         for name in LABELS
         for end in ("", "_error")
         if name + end in stars
     }
-    return estimates | labels
+    return estimates | labels | {name: stars[name] for name in ("atmosphere", "a0") if name in stars}
+
+
+def count_flags(flag: np.ndarray) -> dict[str, int]:
+    return {name: int(np.count_nonzero(flag & bit)) for name, bit in _FLAGS.items()}
 
 
 def draw_estimates(estimates: Columns, stars: Columns) -> Draw:
     flag, priority = estimates["flag"], priorities(estimates["source_id"], 0)
     pool = np.where(flag & MISSING_INPUT, -1, 0)
     shown = estimates | {name: stars[name] for name in ("snr", "g_mag") if name in stars}
-    sums = {"stars": np.array(len(flag))} | {
-        name: np.array(np.count_nonzero(flag & bit)) for name, bit in _FLAGS.items()
-    }
+    sums = {name: np.array(count) for name, count in ({"stars": len(flag)} | count_flags(flag)).items()}
     return Draw(
         take(shown | {"pool": pool, "priority": priority}, lowest(pool, priority, _SHOWN)), sums, _SHOWN
     )

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from gann_dist.errors import GannError
 from gann_dist.runtime.blocks import Block, Columns
@@ -16,8 +15,11 @@ from gann_dist.runtime.store import Facts, Store
 from gann_dist.spectra.basis import Basis
 from gann_dist.spectra.cuts import TOO_HOT, first_failure, label_cuts
 from gann_dist.spectra.features import is_readable
-from gann_dist.spectra.instrument import conversion
+from gann_dist.spectra.hull import training_hulls
+from gann_dist.spectra.instrument import convert
 from gann_dist.spectra.labels import Labels, overlay, tables_in_use
+from gann_dist.spectra.model import star_marks
+from gann_dist.spectra.noise import Noise, is_synthetic
 from gann_dist.spectra.schema import LABELS, VARIABLES
 from gann_dist.spectra.settings import CutSettings
 from gann_dist.stars.draws import priorities, take
@@ -35,27 +37,23 @@ class Request:
     basis: Basis
     folds: int
     seed: int
+    by_atmosphere: bool = False
+    trains_clean: bool = False  # though any noise is added to the spectra that are tested
 
 
-def plan_sample(output: Output, store: Store, labels: Step, request: Request, key: Facts) -> Job:
+def plan_sample(output: Output, store: Store, labels: Step, noise: Step, request: Request, key: Facts) -> Job:
     stored = Basis.of(store.facts["attrs"])
-    blocks = [Step(partial(_select, block, stored, request), [labels]) for block in store.blocks()]
+    blocks = [Step(partial(_select, block, stored, request), [labels, noise]) for block in store.blocks()]
     write = partial(_write, describe_store(store), request)
     return Job(write, [blocks, labels], output=output, name="sample", key=key)
 
 
 def read_sample(sample: Receipt, *, hot: bool = False) -> Columns:
-    """The stars that pass the cuts, or those that are too hot, in order of id, each with its `fold`."""
+    """The stars that pass the cuts, or those that are too hot, in order of id, each with its `fold`.
+
+    `flux` is what they are tested on, and `training_flux`, if it differs, what they are trained on.
+    """
     return sample.arrays(_FILES[hot])
-
-
-def read_flux(
-    block: Block, stored: Basis, basis: Basis, rows: np.ndarray | slice = slice(None)
-) -> np.ndarray:
-    flux = block.read("flux")["flux"][rows]
-    matrix = conversion(stored, basis.name)[1]
-    with threadpool_limits(1):
-        return flux if matrix is None else (flux @ matrix).astype(np.float32)
 
 
 def describe_store(store: Store) -> Facts:
@@ -66,24 +64,28 @@ def describe_store(store: Store) -> Facts:
         "rows": store.layout.rows,
         "basis": basis,
         "labels": store.facts["labels"],
+        "synthetic": is_synthetic(store),
     } | told
 
 
-def _select(block: Block, stored: Basis, request: Request, labels: Labels) -> tuple[Columns, np.ndarray, int]:
+def _select(
+    block: Block, stored: Basis, request: Request, labels: Labels, noise: Noise | None
+) -> tuple[Columns, np.ndarray, int]:
     own = block.read(*(name for name in VARIABLES if name in block.layout.variables))
     joined, matched = labels.join(own["source_id"])
     stars, cuts = overlay(own, joined), label_cuts(request.cuts, request.targets)
     failure = first_failure(cuts, stars)
     labelled = set(request.targets) <= stars.keys()
     rows = np.flatnonzero(((failure == len(cuts)) | (failure == TOO_HOT)) & labelled)
-    flux = (
-        read_flux(block, stored, request.basis, rows)
-        if len(rows)
-        else np.empty((0, request.basis.size), np.float32)
-    )
+    as_stored = block.read("flux")["flux"][rows] if len(rows) else np.empty((0, stored.size), np.float32)
+    flux = convert(as_stored, stored, request.basis)
     readable = is_readable(flux)
     failure[rows[~readable]] = 0
-    kept = take(stars | {"hot": failure == TOO_HOT}, rows[readable]) | {"flux": flux[readable]}
+    kept, flux = take(stars | {"hot": failure == TOO_HOT}, rows[readable]), flux[readable]
+    kept |= {"flux": flux, "mark": star_marks(kept["source_id"], flux)}
+    if noise:
+        kept["flux"] = flux + noise.draw(kept, as_stored[readable], stored, request.basis, request.seed)
+        kept |= {"training_flux": flux} if request.trains_clean else {}
     return kept, np.bincount(failure, minlength=len(cuts) + 1), matched
 
 
@@ -123,12 +125,20 @@ def _write(
         tables = tables_in_use(store["labels"]["tables"], labels.facts, labels.variables)
         store = store | {"labels": {"tables": tables, "matched": sum(matched for _, _, matched in blocks)}}
     _check_size(len(ordinary), store, request, cuts)
+    if request.by_atmosphere and (models := len(np.unique(stars["atmosphere"][ordinary]))) < request.folds:
+        raise GannError(
+            f"{store['path']} has {models} model atmospheres, fewer than the {request.folds} folds; "
+            "widen the grid, or lower --folds"
+        )
     for hot, part in ((False, ordinary), (True, rows[stars["hot"][rows]])):
         chosen = take(stars, part)
         # Dealt in the order of a hash of the id, so folds are equal and owe nothing to the files' order.
-        chosen["fold"] = np.argsort(np.argsort(priorities(chosen["source_id"], request.seed))) % request.folds
+        unit = chosen["atmosphere" if request.by_atmosphere else "source_id"]
+        chosen["fold"] = np.unique(priorities(unit, request.seed), return_inverse=True)[1] % request.folds
         files.write_arrays(_FILES[hot], chosen)
-    return {"spectra": store, "cuts": cuts, "stars": len(ordinary), "hot_stars": len(rows) - len(ordinary)}
+    hulls = training_hulls({name: stars[name][ordinary] for name in LABELS if name in stars})
+    counts = {"stars": len(ordinary), "hot_stars": len(rows) - len(ordinary)}
+    return {"spectra": store, "cuts": cuts, "hulls": hulls} | counts
 
 
 def _check_size(stars: int, store: Facts, request: Request, cuts: list[Facts]) -> None:

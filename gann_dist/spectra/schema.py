@@ -1,19 +1,15 @@
 """The variables of a spectra store, declared once."""
 
 from gann_dist.runtime.variable import Variable
+from gann_dist.stars.schema import LABELS, STELLAR_PARAMETERS
 
-SPECTRA_STORE, ESTIMATE_STORE = "spectra store", "store of estimates"
-LABELS = ("teff", "logg", "fe_h", "alpha_fe")
-
-# The bits of `flag`.
-MISSING_INPUT, UNLIKE_TRAINING, USED_IN_TRAINING = 1, 2, 4
+SPECTRA_STORE = "spectra store"
 
 VARIABLES: dict[str, Variable] = {
     "source_id": Variable("int64", "Gaia source id"),
     "flag": Variable("int16", "1 if the spectrum lacks a band, else 0"),
     "snr": Variable("float32", "band-integrated signal-to-noise ratio of the spectrum"),
-    "teff": Variable("float32", "effective temperature", "K"),
-    "logg": Variable("float32", "log10 of surface gravity in cm/s2", "dex"),
+    **STELLAR_PARAMETERS,
     "fe_h": Variable("float32", "[Fe/H]", "dex"),
     "alpha_fe": Variable("float32", "[alpha/Fe]", "dex"),
     "label_flag": Variable("float32", "1 if the survey flags the star's labels as bad, 0 if not"),

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from gann_dist.settings import PathText, Repeated, Settings
 
 
-def _refuse_idle(settings: Settings, idle: set[str], choice: str) -> None:
+def refuse_idle(settings: Settings, idle: set[str], choice: str) -> None:
     for name in sorted(idle & settings.model_fields_set):
         raise ValueError(f"--{name.replace('_', '-')} does not apply to {choice}; leave it out")
 
@@ -49,7 +49,7 @@ class CutSettings(Settings):
     @model_validator(mode="after")
     def _limits_apply(self) -> Self:
         if self.cuts == "basic":
-            _refuse_idle(self, set(CutSettings.model_fields) - {"cuts", "max_teff"}, "--cuts basic")
+            refuse_idle(self, set(CutSettings.model_fields) - {"cuts", "max_teff"}, "--cuts basic")
         return self
 
 
@@ -64,13 +64,20 @@ class LearnerSettings(Settings):
         (), description="A label to estimate. Repeat for more. Default: all four."
     )
     trees: int = Field(200, ge=2, le=10_000, description="Trees in the forest.")
-    min_samples_split: int = Field(10, ge=2, description="Fewest stars in a node that a tree may split.")
+    min_samples_split: int | None = Field(
+        None, ge=2, description="Fewest stars in a node that a tree may split. Default: 10, or 2 on a grid."
+    )
     networks: int = Field(3, ge=2, le=100, description="Networks in the ensemble.")
     epochs: int | None = Field(
         None, ge=1, description="A network's passes over the stars. Default: by their number."
     )
     folds: int = Field(10, ge=2, le=1000, description="Folds, split by star.")
-    seed: int = Field(0, ge=0, lt=2**63, description="Seeds the folds and the models.")
+    folds_by: Literal["atmosphere", "spectrum"] | None = Field(
+        None,
+        description="Grid: keep an atmosphere's reddened spectra in one fold (the default), or, like the "
+        "paper, part them.",
+    )
+    seed: int = Field(0, ge=0, lt=2**63, description="Seeds the folds, the models and any noise.")
 
     @property
     def idle(self) -> set[str]:
@@ -79,13 +86,40 @@ class LearnerSettings(Settings):
 
     @model_validator(mode="after")
     def _model_applies(self) -> Self:
-        _refuse_idle(self, self.idle, f"--model {self.model}")
+        refuse_idle(self, self.idle, f"--model {self.model}")
         return self
 
 
-class TrainSettings(LabelSettings, CutSettings, LearnerSettings):
+class NoiseSettings(Settings):
+    noise_from: PathText | None = Field(
+        None, description="Grid: add the noise of this store's observed star of most like labels."
+    )
+
+
+class TrainSettings(LabelSettings, CutSettings, LearnerSettings, NoiseSettings):
+    noise_mode: Literal["test", "both", "none"] = Field(
+        "test", description="Which spectra get that noise: the tested ones, the training ones too, or none."
+    )
+
+    @model_validator(mode="after")
+    def _noise_has_a_source(self) -> Self:
+        if "noise_mode" in self.model_fields_set and self.noise_mode != "none" and not self.noise_from:
+            raise ValueError(f"--noise-mode {self.noise_mode} needs observed spectra; give --noise-from")
+        return self
+
+
+class EvaluateSettings(LabelSettings, CutSettings, NoiseSettings):
     pass
 
 
-class EvaluateSettings(LabelSettings, CutSettings):
+class PermutationSettings(Settings):
+    repeats: int = Field(5, ge=2, le=50, description="Permutations of each input.")
+    bands: int = Field(
+        20, ge=0, le=1000, description="Also permute neighbours together, in this many equal bands."
+    )
+    stars: int = Field(10_000, ge=20, description="Most stars to test on, drawn at random.")
+    seed: int = Field(0, ge=0, lt=2**63, description="Seeds the draw, the permutations and any noise.")
+
+
+class ImportanceSettings(EvaluateSettings, PermutationSettings):
     pass

@@ -17,12 +17,12 @@ from gann_dist.spectra import features, uncertainty
 from gann_dist.spectra.basis import Basis
 from gann_dist.spectra.features import Arrays
 from gann_dist.spectra.learners import LEARNERS
-from gann_dist.spectra.model import as_columns, combine, star_marks
+from gann_dist.spectra.model import as_columns, combine
 from gann_dist.spectra.novelty import fit_novelty, is_extrapolated, is_novel
 from gann_dist.spectra.sample import read_sample
-from gann_dist.spectra.schema import UNLIKE_TRAINING
 from gann_dist.spectra.settings import LearnerSettings
 from gann_dist.stars.draws import take
+from gann_dist.stars.schema import UNLIKE_TRAINING
 
 _STARS_TO_CALIBRATE = 1000  # enough to set the errors' coverage to 1.5%
 _CALIBRATION_GROUPS = 5
@@ -88,9 +88,9 @@ def plan_fold(output: Output, recipe: Recipe, sample: Job, fold: int) -> list[Jo
 def _fit_scaling(recipe: Recipe, fold: int, files: Files, sample: Receipt) -> None:
     stars, hot = (take(each, np.flatnonzero(each["fold"] != fold)) for each in _both(sample))
     with threadpool_limits(1):
-        shape, labels = features.normalise(stars["flux"]), recipe.labels(stars)
+        shape, labels = features.normalise(_training_flux(stars)), recipe.labels(stars)
         fitted = features.fit_whitening(shape)
-        fitted |= fit_novelty(features.components(shape, fitted), _whitened(hot["flux"], fitted))
+        fitted |= fit_novelty(features.components(shape, fitted), _whitened(_training_flux(hot), fitted))
     # Left in kelvin, Teff would decide every split.
     spread = labels.std(axis=0)
     fitted |= {"label_mean": labels.mean(axis=0), "label_spread": np.where(spread > 0, spread, 1)}
@@ -102,17 +102,14 @@ def _fit_part(recipe: Recipe, fold: int, index: int, files: Files, sample: Recei
     """A held-out fold keeps only its estimates, which are far smaller than its trees."""
     settings, stars, fitted = recipe.settings, read_sample(sample), scaling.arrays(*scaling.files)
     learner, training = LEARNERS[settings.model], stars["fold"] != fold
-    with threadpool_limits(1):
-        chunks = np.array_split(stars.pop("flux"), 1 + len(training) // 4096)
-        inputs = np.concatenate(
-            [learner.features(features.normalise(each), recipe.basis, fitted) for each in chunks]
-        )
+    tested, inputs = stars["flux"][~training], _inputs(recipe, _training_flux(stars)[training], fitted)
+    del stars["flux"]
     targets = (recipe.labels(stars)[training] - fitted["label_mean"]) / fitted["label_spread"]
     streams = (np.random.SeedSequence([settings.seed, fold, member]) for member in recipe.parts[index])
     part = learner.fit(
-        inputs[training], targets, [int(each.generate_state(1, np.uint64)[0]) for each in streams], settings
+        inputs, targets, [int(each.generate_state(1, np.uint64)[0]) for each in streams], settings
     )
-    kept = part if fold == recipe.whole else {"sums": learner.sums(part, inputs[~training])}
+    kept = part if fold == recipe.whole else {"sums": learner.sums(part, _inputs(recipe, tested, fitted))}
     files.write_arrays(f"{recipe.folder(fold)}part-{index}.npz", kept)
 
 
@@ -134,12 +131,18 @@ def gather_folds(recipe: Recipe, sample: Receipt, *folds: list[Receipt]) -> Held
             hot["flagged"][own_hot] = is_novel(_whitened(hot["flux"][own_hot], fitted), fitted)
         in_order = np.concatenate(inputs)[np.argsort(np.argsort(stars["fold"], kind="stable"))]
         residuals = estimates - recipe.labels(stars)
-        groups = stars["fold"] if len(folds) > 1 else np.arange(len(flag)) % _CALIBRATION_GROUPS
+        groups = (
+            stars["fold"]
+            if len(folds) > 1
+            else stars.get("atmosphere", np.arange(len(flag))) % _CALIBRATION_GROUPS
+        )
         errors, calibration = (
             _cross_fitted_errors(in_order, residuals, groups),
             uncertainty.fit_errors(in_order, residuals),
         )
-    del stars["flux"], hot["flux"]
+    stars, hot = (
+        {name: values for name, values in each.items() if values.ndim == 1} for each in (stars, hot)
+    )
     columns = (
         {"source_id": stars["source_id"]} | as_columns(recipe.targets, estimates, errors) | {"flag": flag}
     )
@@ -151,7 +154,7 @@ def write_model(
 ) -> Facts:
     stars, hot = _both(sample)
     files.write_arrays("errors.npz", held_out.errors)
-    marks = np.sort(np.concatenate([star_marks(each["source_id"], each["flux"]) for each in (stars, hot)]))
+    marks = np.sort(np.concatenate([stars["mark"], hot["mark"]]))
     files.write_arrays("training.npz", {"source_id": stars["source_id"], "marks": marks})
     description = describe_model(recipe, sample) | {
         "parts": [f"part-{index}.npz" for index in range(len(recipe.parts))]
@@ -170,6 +173,8 @@ def describe_model(recipe: Recipe, sample: Receipt) -> Facts:
         "targets": recipe.targets,
         "stars": facts["stars"],
         "hot_stars": facts["hot_stars"],
+        "synthetic": facts["spectra"]["synthetic"],
+        "hulls": facts["hulls"],
         "surveys": sorted(
             {table["survey"] for table in facts["spectra"]["labels"]["tables"] if table.get("survey")}
         ),
@@ -182,7 +187,7 @@ def describe_model(recipe: Recipe, sample: Receipt) -> Facts:
             )
         ],
         "settings": recipe.settings.model_dump(
-            mode="json", exclude={"labels", "neighbourhood", *recipe.settings.idle}
+            mode="json", exclude={"labels", "neighbourhood", "noise_from", *recipe.settings.idle}
         ),
     }
 
@@ -198,6 +203,18 @@ def _cross_fitted_errors(inputs: np.ndarray, residuals: np.ndarray, groups: np.n
 
 def _both(sample: Receipt) -> tuple[Columns, Columns]:
     return read_sample(sample), read_sample(sample, hot=True)
+
+
+def _training_flux(stars: Columns) -> np.ndarray:
+    return stars.get("training_flux", stars["flux"])
+
+
+def _inputs(recipe: Recipe, flux: np.ndarray, fitted: Arrays) -> np.ndarray:
+    learner, chunks = LEARNERS[recipe.settings.model], np.array_split(flux, 1 + len(flux) // 4096)
+    with threadpool_limits(1):
+        return np.concatenate(
+            [learner.features(features.normalise(each), recipe.basis, fitted) for each in chunks]
+        )
 
 
 def _whitened(flux: np.ndarray, fitted: Arrays) -> np.ndarray:

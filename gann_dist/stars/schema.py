@@ -26,6 +26,19 @@ TRUTH = ("accreted", "source")
 LEAST_GAIA_ID = 2**32
 STAR_STORE, SCORE_STORE = "star store", "score store"
 
+# What `gann spectra` estimates, and where it leaves them.
+LABELS = ("teff", "logg", "fe_h", "alpha_fe")
+ESTIMATED = (*LABELS, "fe_h_error", "alpha_fe_error")
+ESTIMATE_STORE, PREDICTIONS = "store of estimates", "predictions.fits"
+
+# The bits of a prediction's `flag`.
+MISSING_INPUT, UNLIKE_TRAINING, USED_IN_TRAINING = 1, 2, 4
+
+STELLAR_PARAMETERS = {
+    "teff": Variable("float32", "effective temperature", "K"),
+    "logg": Variable("float32", "log10 of surface gravity in cm/s2", "dex"),
+}
+
 VARIABLES: dict[str, Variable] = {
     "id": Variable("int64", "particle id, Gaia source id, or row number"),
     "name": Variable("str", "the catalogue's text identifier"),

@@ -15,6 +15,9 @@ class CatalogueSettings(Settings):
     columns: dict[str, str] = Field(
         {}, description="Catalogue: take a variable from a column, as fe_h=FEH_MINE."
     )
+    estimates: PathText | None = Field(
+        None, description="Catalogue: replace its abundances by these of `gann spectra`, joined by Gaia id."
+    )
     quality_flags: bool = Field(
         True, description="Catalogue: blank the abundances that the survey flags as bad."
     )

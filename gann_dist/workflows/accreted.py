@@ -26,12 +26,13 @@ from gann_dist.runtime.settings import split_options
 from gann_dist.runtime.store import Facts, Store
 from gann_dist.runtime.tables.formats import is_table
 from gann_dist.stars.conditions import Condition, variables_of
+from gann_dist.stars.estimates import out_of_fold, reading_key
 from gann_dist.stars.schema import SCORE_STORE
 from gann_dist.stars.settings import CatalogueSettings
 from gann_dist.workflows.outcome import Outcome, writing
 from gann_dist.workflows.prediction import write_prediction
 from gann_dist.workflows.reports import SOLE, plan_report, results_stem, subject, summarise
-from gann_dist.workflows.stars import as_store, identify_stars, open_star_store
+from gann_dist.workflows.stars import as_store, identify_stars, locate_stars, open_star_store
 
 RUN, MODEL, PREDICTION = "GANN run", "GANN model", "GANN prediction"
 
@@ -84,7 +85,7 @@ def train_accreted(
     """
     settings, where = split_options(TrainSettings, options)
     model = Output.reserve(locate(out), MODEL)
-    paths = [locate(disc), *locate_all(environment, "environment")]
+    paths = [locate_stars(each) for each in (disc, *locate_all(environment, "environment"))]
     names = [path.name for path in paths]
     selections = [conditions_for(settings.disc_where, names[0], names[:1])]
     selections += [conditions_for(settings.environment_where, name, names[1:]) for name in names[1:]]
@@ -99,6 +100,7 @@ def train_accreted(
             )
             for path, reading, conditions in zip(paths, readings[: len(paths)], selections, strict=True)
         ]
+        stores = [out_of_fold(store) for store in stores]
         seen, features = _as_surveyed(cluster, model, stores, settings, readings[-1])
         settings = settings.model_copy(update={"features": features or settings.features})
         disc_digest = _as_read(paths[0], digests[0], readings[0]) if seen[0] is stores[0] else seen[0].digest
@@ -116,7 +118,7 @@ def predict_accreted(
     `out` ends in .fits, .parquet, .csv, .ecsv or .zarr. `options` are those of `gann accreted predict`.
     """
     settings, where = split_options(PredictSettings, options)
-    path, trained = locate(stars), _open_model(locate(model), settings.galaxy)
+    path, trained = locate_stars(stars), _open_model(locate(model), settings.galaxy)
     identity, description = identify_stars(path), trained.description()
     ensemble, disc = (
         trained.as_ensemble(None if settings.scale == "match" else _as_read(path, identity, settings)),
@@ -153,10 +155,14 @@ def predict_accreted(
         results = plan_results(output, results_stem(output), path.name, store, ensemble, scores, about)
         return scores.ensemble.seal, results
 
-    key = settings.model_dump(mode="json", exclude={"galaxy"}) | {
-        "input model": ensemble.digests,
-        "input stars": identity,
-    }
+    key = (
+        settings.model_dump(mode="json", exclude={"galaxy", "estimates"})
+        | reading_key(settings)
+        | {
+            "input model": ensemble.digests,
+            "input stars": identity,
+        }
+    )
     return write_prediction(locate(out), (PREDICTION, SCORE_STORE), key, where, overwrite, plan)
 
 
@@ -166,7 +172,7 @@ def _stores_in(path: UPath) -> list[UPath]:
 
 
 def _as_read(path: UPath, identity: str, reading: CatalogueSettings) -> str:
-    return digest([identity, reading.only(CatalogueSettings)]) if is_table(path) else identity
+    return digest([identity, reading_key(reading)]) if is_table(path) else identity
 
 
 def _with_zero_points(facts: Facts, zero_points: list[Facts]) -> Facts:
@@ -187,7 +193,7 @@ def _as_surveyed(
     if all(store.facts["attrs"]["origin"] == "catalogue" for store in stores):
         raise GannError("observed stars have noise of their own; leave out --noise and --noise-from")
     if settings.noise_from:
-        identify_stars(path := locate(settings.noise_from))
+        identify_stars(path := locate_stars(settings.noise_from))
         survey = as_store(cluster, path, output, reading, features or (), keep_rows=False)
         features = features or survey_features(survey)
     if idle := [name for name in settings.noise if name not in (features or PAPER_FEATURES)]:

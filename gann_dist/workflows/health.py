@@ -5,25 +5,49 @@ from gann_dist.runtime.files import PathLike, locate, public
 from gann_dist.runtime.health import Status, find_damage, read_status
 from gann_dist.runtime.output import Output
 from gann_dist.workflows.outcome import Outcome
+from gann_dist.workflows.study.ledger import DONE, STUDY, WAITING, outputs_at, recorded_stages
 
 _MOST_NAMED = 10
 
 
 def status(path: PathLike) -> Status:
-    """How far a run, store or model has got, and which jobs failed."""
-    return read_status(Output.find(locate(path)))
+    """How far a run, store, model or study has got, and which jobs failed."""
+    output = Output.find(locate(path))
+    return _study_status(output) if output.kind == STUDY else read_status(output)
 
 
 def verify(path: PathLike) -> Outcome:
-    """Read every file of a run, store or model against its checksum. Raises `GannError` on damage."""
+    """Read every file of a run, store, model or study against its checksum. Raises `GannError` on damage."""
     output = Output.find(locate(path))
-    checked, damage = find_damage(output)
+    (checked, damage), parts = find_damage(output), [output]
+    for name, (place, state) in recorded_stages(output).items():
+        parts += (own := outputs_at(place))
+        damage += [f"stage {name} is missing"] if state == DONE and not own else []
+        for files, faults in map(find_damage, own):
+            checked, damage = checked + files, damage + [f"stage {name}: {fault}" for fault in faults]
     if damage:
         named = "; ".join(damage[:_MOST_NAMED]) + ("; and more" if damage[_MOST_NAMED:] else "")
         raise GannError(
             f"{public(locate(path))} is damaged: {named}. Repeat the command that wrote it, to mend it"
         )
-    output.require_seal()
+    for part in parts:
+        part.require_seal()
     return Outcome(
         locate(path), [f"{public(locate(path))}: a whole {output.kind}; {checked:,} files checked"]
     )
+
+
+def _study_status(study: Output) -> Status:
+    own, stages = read_status(study), recorded_stages(study)
+    waiting, failed, damage = [], dict(own.failed), list(own.damage)
+    for name, (place, state) in stages.items():
+        parts = [read_status(each) for each in outputs_at(place)]
+        damage += [f"stage {name}: {fault}" for part in parts for fault in part.damage]
+        if state not in (DONE, WAITING):
+            failed[name] = state
+        elif not (parts and all(part.sealed for part in parts)):
+            done, left = sum(part.done for part in parts), sum(len(part.waiting) for part in parts)
+            waiting.append(f"{name} ({done:,} of {done + left:,} pieces)" if left else name)
+    done = len(stages.keys() - failed.keys()) - len(waiting)
+    finished = own.sealed and all(state == DONE for _, state in stages.values()) and not waiting
+    return Status(STUDY, finished, done, waiting, failed, damage, "stages")

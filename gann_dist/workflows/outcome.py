@@ -10,6 +10,7 @@ from gann_dist.errors import GannError
 from gann_dist.runtime.aside import restore, set_aside
 from gann_dist.runtime.cluster import Cluster, open_cluster
 from gann_dist.runtime.files import public
+from gann_dist.runtime.jobs import was_refused
 from gann_dist.runtime.output import Output
 from gann_dist.runtime.settings import ClusterSettings
 
@@ -30,14 +31,22 @@ class Outcome:
 
 
 @contextmanager
-def writing(output: Output, settings: ClusterSettings, overwrite: bool) -> Iterator[Cluster]:
-    """A command that fails before it has written anything leaves all as it was, even with `overwrite`."""
+def writing(
+    output: Output, settings: ClusterSettings, overwrite: bool, *, cheap: bool = False
+) -> Iterator[Cluster]:
+    """A command that fails before it has written anything leaves all as it was, even with `overwrite`.
+
+    `cheap` pieces only rearrange the input. They are not kept from an input that is refused, since they
+    would refuse the corrected command in turn.
+    """
     with open_cluster(settings) as cluster:
         if overwrite and output.ledger.exists():
             set_aside(output)
         try:
             yield cluster
         except GannError as error:
+            if cheap and was_refused(output) and not output.receipt("results"):
+                output.discard()
             if not any(receipt.files for _, receipt in output.receipts()):
                 if overwrite and output.previous.exists():
                     restore(output)

@@ -16,24 +16,30 @@ from urllib.parse import quote, unquote
 from upath import UPath
 
 from gann_dist.runtime.cluster import open_cluster
-from gann_dist.runtime.files import PathLike, locate, remove, replacing
-from gann_dist.runtime.jobs import Job, Step, digest, given, scatter
+from gann_dist.runtime.files import PathLike, locate, public, remove, replacing
+from gann_dist.runtime.jobs import Job, Step, check_key, digest, given, scatter
 from gann_dist.runtime.output import ANNEX_SUFFIX, Output
 from gann_dist.runtime.provenance import environment
 from gann_dist.runtime.receipts import Files, Receipt
 from gann_dist.runtime.settings import ClusterSettings
-from gann_dist.runtime.store import Facts
+from gann_dist.runtime.store import Facts, is_whole
 from gann_dist.workflows.outcome import Outcome
 
 SOLE = ""  # the name of a subject that has its output to itself
 
-_ANALYSES = {"GANN": "accreted", "spectra": "spectra"}
-_KINDS = [f"{analysis} {what}" for analysis in _ANALYSES for what in ("run", "model", "prediction")]
+_PACKAGES = {
+    **{f"GANN {what}": "accreted" for what in ("run", "model", "prediction")},
+    **{f"spectra {what}": "spectra" for what in ("run", "model", "prediction")},
+    "spectra importance run": "importance",
+    "spectra map": "map",
+    "GANN comparison": "comparison",
+    "study": "study",
+}
 
 
 def write_report(path: PathLike, **options: Any) -> Outcome:
     """Draw the figures and the page of a run, a model or a prediction again, from its stored results."""
-    output = Output.find(locate(path), *_KINDS)
+    output = Output.find(locate(path), *_PACKAGES)
     seal, subjects = output.require_seal(), {}
     for name, key in seal.facts["subjects"].items():
         files = [f"{results_stem(output, name)}.{suffix}" for suffix in ("json", "npz")]
@@ -69,6 +75,13 @@ def plan_report(output: Output, subjects: dict[str, tuple[Step, str]], after: Se
     return job(partial(_publish, output, keys), needs, name="report", key=keys, last=True)
 
 
+def is_reported(output: Output, key: Facts) -> bool:
+    """Whether a run of one subject stands whole. Refuses one that has results from another key."""
+    if done := output.receipt(results_stem(output)):
+        check_key(public(output.path), "results", done.key, key)
+    return bool(done) and is_whole(output)
+
+
 def subject(results: Job) -> tuple[Step, str]:
     return results, digest(results.key)
 
@@ -93,13 +106,13 @@ def page_owner(output: Output) -> str | None:
 
 def summarise(output: Output) -> Outcome:
     seal, answer = output.open(), _part(output, "answer")
-    everything = [_read_results(output, name, seal) for name in seal.facts["subjects"]]
+    everything = [read_results(output, name, seal) for name in seal.facts["subjects"]]
     lines = [line for results in everything for line in answer.summary_lines(results)]
     return Outcome(output.path / _title(output) if output.annex else output.path, lines, page_path(output))
 
 
 def _part(output: Output, module: str) -> ModuleType:
-    return import_module(f"gann_dist.report.{_ANALYSES[output.kind.split()[0]]}.{module}")
+    return import_module(f"gann_dist.report.{_PACKAGES[output.kind]}.{module}")
 
 
 def _within(*names: str) -> str:
@@ -110,13 +123,13 @@ def _title(output: Output) -> str:
     return output.annex.removesuffix(ANNEX_SUFFIX) or output.path.name
 
 
-def _read_results(output: Output, name: str, receipt: Receipt) -> Facts:
+def read_results(output: Output, name: str, receipt: Receipt) -> Facts:
     return json.loads(receipt.read(f"{results_stem(output, name)}.json"))
 
 
 def _draw(output: Output, name: str, files: Files, results: Receipt) -> None:
     arrays = results.arrays(f"{results_stem(output, name)}.npz")
-    drawn = _part(output, "figures").figure_files(_read_results(output, name, results), arrays)
+    drawn = _part(output, "figures").figure_files(read_results(output, name, results), arrays)
     for file, content in drawn.items():
         files.write(_within(output.annex, "figures", name, file), content)
 
@@ -134,7 +147,7 @@ def _publish(
 
     subjects = [
         Subject(
-            _read_results(output, name, found),
+            read_results(output, name, found),
             {UPath(file).stem: drawn.read(file) for file in drawn.files if file.endswith(".png")},
             _within(output.annex, "figures", name),
         )
@@ -150,7 +163,7 @@ def _publish(
         "provenance": environment(),
     }
     files.write(_within(output.annex, "settings.json"), json.dumps(record, indent=1).encode())
-    page = _part(output, "page").render_page(output.kind.split()[1], _title(output), subjects, environment())
+    page = _part(output, "page").render_page(output.kind.split()[-1], _title(output), subjects, environment())
     if output.annex:
         with replacing(page_path(output)) as draft:
             draft.write_bytes(f"{page}\n<!-- gann prediction: {quote(_title(output))} -->".encode())

@@ -10,8 +10,9 @@ from gann_dist.spectra.basis import Basis
 from gann_dist.spectra.ingest import ingest_files
 from gann_dist.spectra.instrument import wavelengths
 from gann_dist.spectra.readers.files import find_files
-from gann_dist.spectra.schema import ESTIMATE_STORE, SPECTRA_STORE
+from gann_dist.spectra.schema import SPECTRA_STORE
 from gann_dist.spectra.settings import IngestSettings
+from gann_dist.stars.schema import ESTIMATE_STORE
 from gann_dist.workflows.outcome import Outcome, writing
 
 if TYPE_CHECKING:

@@ -17,9 +17,10 @@ from gann_dist.runtime.receipts import Files, Receipt
 from gann_dist.runtime.settings import split_options
 from gann_dist.runtime.store import Store
 from gann_dist.runtime.tables.formats import is_table
+from gann_dist.stars.estimates import as_star_store, reading_key
 from gann_dist.stars.mock.settings import MockSettings
 from gann_dist.stars.readers.gann_tables import gann_tables
-from gann_dist.stars.schema import SCORE_STORE, STAR_STORE
+from gann_dist.stars.schema import ESTIMATE_STORE, PREDICTIONS, SCORE_STORE, STAR_STORE
 from gann_dist.stars.settings import CatalogueSettings
 from gann_dist.workflows.outcome import Outcome, writing
 
@@ -52,6 +53,13 @@ def mock_stars(folder: PathLike, *, overwrite: bool = False, **options: Any) -> 
     return Outcome(output.path, [f"{public(output.path)}: a mock galaxy of {settings.stars:,} stars"])
 
 
+def locate_stars(stars: PathLike) -> UPath:
+    """A run of `gann spectra cv` stands for its estimates."""
+    path = locate(stars)
+    ours = (path / LEDGER).exists() and (path / PREDICTIONS).exists()
+    return path / PREDICTIONS if ours and Output.find(path).open() else path
+
+
 def is_star_table(path: UPath) -> bool:
     return is_table(path) or bool(gann_tables(path))
 
@@ -65,7 +73,7 @@ def open_star_store(path: UPath) -> Store:
 def identify_stars(path: UPath) -> str:
     """A digest of `STARS`, which is a store or a table file. Refuses anything else."""
     if not is_star_table(path):
-        return open_star_store(path).digest
+        return _open_store(path, True).digest
     if not path.exists():
         raise GannError(f"{public(path)} does not exist; check the path")
     return fingerprint(gann_tables(path) or [path])
@@ -81,15 +89,26 @@ def as_store(
 ) -> Store:
     """`STARS` as a store. A table is ingested inside `parent`, and then goes the same way as any store."""
     if not is_star_table(path):
-        return open_star_store(path)
+        if settings.estimates:
+            raise GannError(
+                f"{public(path)} is a store, and --estimates joins a table; "
+                "give the table, or give --estimates to `gann stars ingest`"
+            )
+        return _open_store(path, settings.quality_flags)
     from gann_dist.stars.catalogue.ingest import ingest_catalogue
 
-    name = digest([identify_stars(path), settings.only(CatalogueSettings), sorted(extra)])
+    name = digest([identify_stars(path), reading_key(settings), sorted(extra)])
     output = Output(parent.path / parent.annex / "stars" / f"{name}.zarr", STAR_STORE)
     parent.claim()
     parent.adopt(output)
     ingest_catalogue(cluster, path, output, settings, extra=extra, keep_rows=keep_rows)
     return replace(Store.open(output.path), label=public(path))
+
+
+def _open_store(path: UPath, quality_flags: bool) -> Store:
+    if (path / LEDGER).exists() and Output.find(path).kind == ESTIMATE_STORE:
+        return as_star_store(Store.open(path), quality_flags)
+    return open_star_store(path)
 
 
 def _write_file(name: str, write: Callable[[Path], None], files: Files) -> None:

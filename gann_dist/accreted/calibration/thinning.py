@@ -11,7 +11,7 @@ from gann_dist.accreted.samples import without_repeats
 from gann_dist.runtime.blocks import Block, Columns
 from gann_dist.runtime.jobs import Step, given
 from gann_dist.runtime.store import Store
-from gann_dist.runtime.views import as_stored
+from gann_dist.runtime.views import without_noise
 from gann_dist.stars.circularity import angular_momentum
 from gann_dist.stars.conditions import Condition, select, variables_of
 from gann_dist.stars.draws import priorities, take
@@ -50,7 +50,7 @@ def inputs_of(stars: Columns, rows: np.ndarray) -> Columns:
 
 
 def _thin(block: Block, identity: Identity, pool: int, share: float, seed: int, where: list[str]) -> Columns:
-    variables, stored = block.layout.variables, as_stored(block)
+    variables, stored = block.layout.variables, without_noise(block)
     conditions = [Condition.parse(text) for text in where]
     compared = block.read("id", *variables.keys() & {"subhalo"}, *variables_of(conditions))
     priority = priorities(compared["id"], seed + 2)

@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gann_dist.errors import GannError
-from gann_dist.models.forest import growing, walking
+from gann_dist.models.forest import detours, growing, walking
 
 Trees = dict[str, np.ndarray]
 
@@ -89,6 +89,29 @@ def tree_sums(
         some = first, min(first + step, len(starts) - 1)
         walking.walk(starts, splits, leaves, some, features, units[0], units[1], total, squares, work)
     return total, squares
+
+
+def permuted_changes(
+    batches: Sequence[Trees], features: np.ndarray, donors: np.ndarray, groups: np.ndarray
+) -> np.ndarray:
+    """The change in the sum over trees when a group of a row's features is taken from a donor.
+
+    `donors` is (rows, features, repeats), and `groups` numbers each feature's group from 0. The result is
+    (rows, groups, repeats, outputs).
+    """
+    features, donors = _as_features(features), _read_only(np.asarray(donors, np.float32))
+    count, repeats = int(groups.max()) + 1, donors.shape[2]
+    if donors.shape[:2] != features.shape or groups.shape != features.shape[1:] or groups.min() < 0:
+        raise ValueError(f"donors {donors.shape} and groups {groups.shape} do not fit {features.shape}")
+    if repeats > detours.MOST_REPEATS:
+        raise ValueError(f"{repeats} repeats are more than {detours.MOST_REPEATS}")
+    change = np.zeros((len(features), count, repeats, batches[0]["leaves"].shape[1]))
+    work, groups = np.zeros((5, count * repeats + 1), np.int64), groups.astype(np.int64)
+    for trees in batches:
+        starts, splits, leaves = (_read_only(trees[name]) for name in ("starts", "splits", "leaves"))
+        thresholds = splits.view(np.float32)
+        detours.take_detours(starts, splits, thresholds, leaves, groups, features, donors, change, work)
+    return change
 
 
 def check_trees(trees: Trees, n_features: int) -> None:

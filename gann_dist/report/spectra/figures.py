@@ -11,10 +11,10 @@ from gann_dist.report.spectra import charts
 from gann_dist.report.spectra.wording import axis_label
 from gann_dist.report.style import save_all
 from gann_dist.report.subject import Facts
-from gann_dist.spectra.schema import LABELS, UNLIKE_TRAINING
+from gann_dist.spectra.hull import PLANES
+from gann_dist.spectra.schema import LABELS
 from gann_dist.stars.draws import take
-
-_PLANES = {"kiel": ("teff", "logg"), "alpha-iron": ("fe_h", "alpha_fe")}
+from gann_dist.stars.schema import UNLIKE_TRAINING
 
 
 def figure_files(results: Facts, arrays: Arrays) -> dict[str, bytes]:
@@ -36,10 +36,10 @@ def _figures(results: Facts, stars: Arrays) -> Iterator[tuple[str, Figure | None
         odd, stars = take(stars, np.flatnonzero(unlike)), take(stars, np.flatnonzero(~unlike))
         groups = [_group("Like the training set", counts["stars"] - counts["incomplete"] - flagged, stars)]
         groups += [_group("Flagged as unlike it", flagged, odd)] if flagged else []
-    for name, axes in _PLANES.items():
+    for name, axes in PLANES.items():
         if set(axes) <= set(targets) and have(groups, *axes):
             yield name, plane(groups, *axes, axis_label)
-    if not any(set(axes) <= set(targets) for axes in _PLANES.values()) and "metrics" not in results:
+    if not any(set(axes) <= set(targets) for axes in PLANES.values()) and "metrics" not in results:
         yield "distributions", charts.distributions(groups, targets)
     yield "error-snr", charts.errors_against(stars, targets, "snr")
     yield "error-magnitude", charts.errors_against(stars, targets, "g_mag")

@@ -5,4 +5,4 @@ from gann_dist.report.subject import Facts
 
 def tidy_tables(everything: list[Facts]) -> dict[str, list[Facts]]:
     (results,) = everything
-    return {name: results.get(name, []) for name in ("metrics", "indirect", "flags", "cuts")}
+    return {name: results.get(name, []) for name in ("metrics", "indirect", "nodes", "flags", "cuts")}

@@ -13,6 +13,7 @@ from gann_dist.runtime.files import fingerprint, locate, public
 from gann_dist.runtime.jobs import Step, given
 from gann_dist.spectra.schema import GAIA_VARIABLES, LABELS, SURVEY_VARIABLES
 from gann_dist.spectra.settings import LabelSettings
+from gann_dist.stars.rows import find_sorted
 
 if TYPE_CHECKING:
     from gann_dist.runtime.tables.read import Table
@@ -54,14 +55,6 @@ class Labels:
         survey, labelled = self.survey.look_up(source_id)
         gaia, known = self.gaia.look_up(source_id)
         return survey | gaia, labelled if survey else known
-
-
-def find_sorted(ids: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The place of each wanted id among the sorted `ids`, and whether it is there."""
-    place = np.searchsorted(ids, wanted)
-    found = place < len(ids)
-    found[found] = ids[place[found]] == wanted[found]
-    return place, found
 
 
 def plan_labels(settings: LabelSettings) -> tuple[Step, dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""Gaia ids: which column holds them, of which release, and the safe way from DR2 to DR3."""
+"""Which of a label table's Gaia ids are used, and the safe way from DR2 to DR3."""
 
 from dataclasses import dataclass
 
@@ -6,16 +6,11 @@ import numpy as np
 
 from gann_dist.errors import GannError
 from gann_dist.runtime.tables.read import Table
-from gann_dist.spectra.labels import find_sorted
 from gann_dist.spectra.schema import GAIA_VARIABLES
-from gann_dist.stars.catalogue import names
-from gann_dist.stars.catalogue.identity import Rounded, parse_ids
+from gann_dist.stars.catalogue.gaia_ids import find_gaia_id, is_named_dr2, read_ids
 from gann_dist.stars.catalogue.mapping import Header, Plan
 from gann_dist.stars.catalogue.values import as_numbers
-
-IDS = (*names.GAIA_IDS, "sourceid", "source_id_dr2", "gaia_dr2")
-# Surveys that came out before EDR3, and so had no reason to name the release.
-UNNAMED_DR2 = {"GALAH": ("source_id", "gaia_id"), "APOGEE": ("gaia_source_id",)}
+from gann_dist.stars.rows import find_sorted
 
 NEIGHBOURHOOD = ("dr2_source_id", "dr3_source_id", "angular_distance", "magnitude_difference")
 MAX_DISTANCE_MAS = 500
@@ -32,12 +27,7 @@ def find_id(header: Header, plan: Plan) -> str:
     for choice in ("dr3_source_id", "dr2_source_id", "source_id"):
         if choice in plan.chosen:
             return plan.chosen[choice]
-    if column := header.first(IDS):
-        return column
-    raise GannError(
-        f"{header.path}: no Gaia id among {header.listing}; name its column, as in "
-        "--column source_id=COLUMN, or cross-match the table with Gaia DR3"
-    )
+    return find_gaia_id(header, "source_id")
 
 
 def is_dr2(plan: Plan, column: str, cells: np.ndarray) -> bool:
@@ -46,27 +36,9 @@ def is_dr2(plan: Plan, column: str, cells: np.ndarray) -> bool:
     # A choice meant for a survey's `source_id` must not catch that of xp_summary beside it.
     if "dr2_source_id" in plan.chosen and not plan.columns.keys() <= {*GAIA_VARIABLES}:
         return True
-    key = names.key_of(column)
     if cells.dtype == object and any(cell.startswith("Gaia DR2") for cell in cells):
         return True
-    return "dr2" in key or key in UNNAMED_DR2.get(plan.survey or "", ())
-
-
-def read_ids(header: Header, column: str, cells: np.ndarray) -> np.ndarray:
-    """Exact ids, with 0 for a row that has none."""
-    try:
-        found = parse_ids(cells)
-    except Rounded:
-        raise GannError(
-            f"{header.path}: the ids in {column} have been rounded by a float or a spreadsheet; "
-            "export the table again from its source, with the ids as integers or text"
-        ) from None
-    if found is None:
-        raise GannError(
-            f"{header.path}: {column} holds values that are not Gaia ids; mend or blank them, "
-            "or name another column with --column source_id=COLUMN"
-        )
-    return np.where(found[1], found[0], 0).clip(0)
+    return is_named_dr2(plan.survey, column)
 
 
 @dataclass(frozen=True)

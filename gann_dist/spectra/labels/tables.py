@@ -12,6 +12,7 @@ from gann_dist.runtime.tables.read import Table, open_table
 from gann_dist.spectra.labels import ID_CHOICES, Labels, Stars, ids
 from gann_dist.spectra.labels.columns import Recipe
 from gann_dist.spectra.schema import GAIA_VARIABLES, LABELS, SURVEY_VARIABLES
+from gann_dist.stars.catalogue.gaia_ids import read_ids
 from gann_dist.stars.catalogue.identity import best_rows
 from gann_dist.stars.catalogue.mapping import Header, chosen_column
 
@@ -81,7 +82,7 @@ def _read(table: Table, recipe: Recipe, neighbourhood: ids.Neighbourhood | None)
     rows = len(raw[column])
     if not rows:
         raise GannError(f"{table.path}: the table has no rows; check the query or export that made it")
-    source_id, origin = ids.read_ids(header, column, raw[column]), column
+    source_id, origin = read_ids(header, column, raw[column]).clip(0), column
     dropped = {"no Gaia id": int((source_id == 0).sum())}
     if not source_id.any():
         raise GannError(f"{table.path}: {column} is blank in every row; use --column source_id=COLUMN")

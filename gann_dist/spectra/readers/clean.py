@@ -12,8 +12,8 @@ from gann_dist.runtime.files import public
 from gann_dist.spectra import instrument
 from gann_dist.spectra.basis import Basis
 from gann_dist.spectra.readers.batch import CONTINUOUS, CORRELATIONS, ERRORS, Batch
-from gann_dist.spectra.schema import MISSING_INPUT
 from gann_dist.stars.catalogue.identity import Rounded, parse_ids
+from gann_dist.stars.schema import MISSING_INPUT
 
 BRIGHTEST = 1e-8  # W m-2 nm-1; no star comes near it
 # Calibration sharpens a spectrum, and so adds noise that cancels between neighbouring samples. On real

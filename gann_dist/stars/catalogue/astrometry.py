@@ -27,10 +27,16 @@ class Astrometry:
     """Chooses its columns from the header, and later adds to the variables that the table has itself.
 
     A fault is an error if the user named an input or needs a derived variable, and otherwise a note.
+    Without a `potential`, no energy or circularity is derived.
     """
 
     def __init__(
-        self, header: Header, plan: Plan, needed: Sequence[str], potential: str, distance_unit: str | None
+        self,
+        header: Header,
+        plan: Plan,
+        needed: Sequence[str],
+        potential: str | None,
+        distance_unit: str | None,
     ) -> None:
         self.header, self.plan, self.potential, self.distance_unit = header, plan, potential, distance_unit
         self.own = {*plan.columns, *(["radius"] if plan.cylindrical_radius else [])}
@@ -115,7 +121,7 @@ class Astrometry:
             origin += f", {motion[0].column}, {motion[1].column}, {motion[2].column} ({motion[2].unit})"
             derived["velocity"] = velocity, origin
             gaps.append((ORBIT, _gaps(*motion)))
-            if not stars.data.keys() >= {"energy", "circularity"}:
+            if self.potential and not stars.data.keys() >= {"energy", "circularity"}:
                 energy, circularity = _orbits(position, velocity, self.potential)
                 origin = f"from the derived position and velocity in {self.potential}"
                 derived |= {"energy": (energy, origin), "circularity": (circularity, origin)}
@@ -135,7 +141,7 @@ class Astrometry:
 
     def _distance(self, found: dict[str, Measured]) -> tuple[np.ndarray, str, Gaps]:
         """In kpc, with its origin and the reasons for its gaps."""
-        significance = _significance(found)
+        significance = parallax_significance(found)
         if given := found.get("distance"):
             if significance is not None:
                 self._compare(given, found["parallax"], significance)
@@ -169,7 +175,7 @@ class Astrometry:
             )
 
 
-def _significance(found: dict[str, Measured]) -> np.ndarray | None:
+def parallax_significance(found: dict[str, Measured]) -> np.ndarray | None:
     if "parallax" in found and "parallax_error" in found:
         return found["parallax"].values / found["parallax_error"].values
     if "parallax" in found and "parallax_over_error" in found:

@@ -23,7 +23,7 @@ def find_distance(header: Header, plan: Plan) -> dict[str, str]:
     inverted = "parallax" in plan.chosen and "distance" not in plan.chosen
     distance = None if inverted else find(header, plan, "distance")
     try:
-        parallax = _find_parallax(header, plan)
+        parallax = find_parallax(header, plan)
     except GannError:
         if not distance:
             raise
@@ -64,7 +64,7 @@ def _has_our_unit(header: Header, column: str) -> bool:
     return header.units[column].lower().startswith(("deg", "rad", "km", "m/s"))
 
 
-def _find_parallax(header: Header, plan: Plan) -> dict[str, str]:
+def find_parallax(header: Header, plan: Plan) -> dict[str, str]:
     if not (column := find(header, plan, "parallax")):
         return {}
     stem = names.key_of(column).removesuffix("_mas")

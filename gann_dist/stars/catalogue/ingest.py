@@ -14,7 +14,9 @@ from gann_dist.runtime.output import SCRATCH, Output
 from gann_dist.runtime.receipts import Files, Receipt
 from gann_dist.runtime.store import Facts, is_finished, parse_layout, plan_store
 from gann_dist.stars.catalogue.read import read_catalogue
+from gann_dist.stars.estimates import estimates_of, reading_key
 from gann_dist.stars.readers.gann_tables import gann_tables, read_gann_tables
+from gann_dist.stars.rows import Rows
 from gann_dist.stars.settings import CatalogueSettings
 
 
@@ -29,14 +31,17 @@ def ingest_catalogue(
     block_size: int | None = None,
     gann_format: bool = False,
 ) -> None:
-    options = settings.only(CatalogueSettings) | {"extra": sorted(extra), "keep_rows": keep_rows}
+    estimates, more = estimates_of(settings), {"extra": sorted(extra), "keep_rows": keep_rows}
+    options = settings.only(CatalogueSettings) | more
     parts = gann_tables(table, stated=gann_format)
-    key = options | {"input table": fingerprint(parts or [table])}
+    key = reading_key(settings) | more | {"input table": fingerprint(parts or [table])}
     if is_finished(output, key):
         return
     if begun := output.receipt("layout"):
         block_size = begun.facts["block_rows"]
-    read = Job(partial(_read, table, parts, options, block_size), output=output, name="table", key=key)
+    read = Job(
+        partial(_read, table, parts, options, estimates, block_size), output=output, name="table", key=key
+    )
     facts = scatter(cluster, output, [read], f"Reading {table.name}")[read].facts
 
     def producers(layout: Layout) -> list[Step]:
@@ -46,8 +51,16 @@ def ingest_catalogue(
     scatter(cluster, output, [plan.seal], "Writing stars")
 
 
-def _read(table: UPath, parts: list[UPath], options: Facts, block_size: int | None, files: Files) -> Facts:
-    catalogue = read_gann_tables(parts) if parts else read_catalogue(table, **options)
+def _read(
+    table: UPath,
+    parts: list[UPath],
+    options: Facts,
+    estimates: Rows | None,
+    block_size: int | None,
+    files: Files,
+) -> Facts:
+    how: Facts = options | {"estimates": estimates}
+    catalogue = read_gann_tables(parts) if parts else read_catalogue(table, **how)
     rows = len(catalogue.data["id"])
     layout = Layout("star", rows, choose_block_rows(rows, block_size), catalogue.variables)
     for start, stop in spans(rows, layout.block_rows):
@@ -59,7 +72,7 @@ def _read(table: UPath, parts: list[UPath], options: Facts, block_size: int | No
         "layout": asdict(layout),
         "attrs": {"origin": "catalogue"} | catalogue.facts["attrs"],
         "source": public(table),
-        "settings": {name: options[name] for name in CatalogueSettings.model_fields},
+        "settings": {name: options[name] for name in CatalogueSettings.model_fields if name != "estimates"},
         "labelled": 0 if truth is None else int((truth >= 0).sum()),
     }
 

@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from gann_dist.errors import GannError
@@ -73,7 +73,14 @@ class Plan:
         return [*self.columns.values(), *errors, *radius, *self.ids, *self.names]
 
 
-def plan_columns(header: Header, columns: Mapping[str, str], extra: Sequence[str]) -> Plan:
+def plan_columns(
+    header: Header,
+    columns: Mapping[str, str],
+    extra: Sequence[str],
+    *,
+    need_abundances: bool = True,
+    ignored: Collection[str] = (),
+) -> Plan:
     surveys = [survey for survey, marks in names.SURVEY_MARKS.items() if header.all(marks)]
     if not surveys and any(name.lower().endswith(names.GAIA_MODULES) for name in header.units):
         surveys = ["Gaia"]
@@ -86,7 +93,7 @@ def plan_columns(header: Header, columns: Mapping[str, str], extra: Sequence[str
     # Another spelling must not bring the truth in as an ordinary variable.
     extra = [name for name in extra if names.key_of(name) not in TRUTH]
     for variable in dict.fromkeys((*VARIABLES, *chosen, *extra)):
-        if variable not in DECIDED_APART and (
+        if variable not in (*DECIDED_APART, *ignored) and (
             column := chosen.get(variable) or _find(header, plan, variable)
         ):
             plan.columns[variable] = column
@@ -99,11 +106,11 @@ def plan_columns(header: Header, columns: Mapping[str, str], extra: Sequence[str
     plan.names = [chosen["name"]] if "name" in chosen else header.all(names.NAMES)
 
     abundances = [column for variable, column in plan.columns.items() if variable in DEX]
-    if not abundances:
+    if need_abundances and not abundances:
         raise GannError(
             f"{header.path}: no abundance column among {header.listing}; name one, as in --column fe_h=COLUMN"
         )
-    if all(column.lower().endswith(names.GAIA_MODULES) for column in abundances):
+    if abundances and all(column.lower().endswith(names.GAIA_MODULES) for column in abundances):
         plan.survey = "Gaia"
     if "age" not in plan.columns and (unused := header.first(("log_age", "logage"))):
         plan.notes.append(f"{unused} states no unit and is not read; rename it log_age_yr or log_age_gyr")

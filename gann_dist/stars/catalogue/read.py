@@ -9,12 +9,16 @@ from gann_dist.errors import GannError
 from gann_dist.runtime.tables.read import open_table
 from gann_dist.stars.catalogue.assemble import Assembly
 from gann_dist.stars.catalogue.astrometry import Astrometry
+from gann_dist.stars.catalogue.estimated import add_estimates, estimate_facts, heed_own_flag
 from gann_dist.stars.catalogue.flags import find_flags
+from gann_dist.stars.catalogue.gaia_ids import find_dr3_id
 from gann_dist.stars.catalogue.identity import best_rows, identify
 from gann_dist.stars.catalogue.mapping import Header, plan_columns
 from gann_dist.stars.catalogue.names import SIGNAL_TO_NOISE
 from gann_dist.stars.catalogue.values import find_sentinels
-from gann_dist.stars.schema import DEX, VARIABLES, Catalogue
+from gann_dist.stars.estimates import DOUBTFUL, holds_estimates
+from gann_dist.stars.rows import Rows
+from gann_dist.stars.schema import DEX, ESTIMATED, VARIABLES, Catalogue
 from gann_dist.stars.settings import DEFAULT_POTENTIAL
 
 
@@ -27,16 +31,27 @@ def read_catalogue(
     quality_flags: bool = True,
     potential: str = DEFAULT_POTENTIAL,
     distance_unit: str | None = None,
+    estimates: Rows | None = None,
+    need_abundances: bool = True,
 ) -> Catalogue:
     """Read the stars of a table file.
 
     `columns` maps variables to column names, over what would be found by name. `extra` names further
     variables to read if the table has them; one that its astrometry should give and cannot is an error.
-    Repeated stars keep one row, unless `keep_rows` is set.
+    Repeated stars keep one row, unless `keep_rows` is set. `estimates` replace all the table's abundances.
     """
     table = open_table(path)
     header = Header(table)
-    plan = plan_columns(header, columns, extra)
+    is_estimates = not estimates and holds_estimates(list(header.units))
+    extra = [*extra, *(("flag", "teff", "logg") if is_estimates else ())]
+    ignored = (*DEX, *ESTIMATED) if estimates else ()
+    if idle := [name for name in columns if name in ignored]:
+        raise GannError(f"--estimates replaces {idle[0]}; leave out --column {idle[0]}={columns[idle[0]]}")
+    if estimates and "id" not in columns:
+        columns = {"id": find_dr3_id(header, "id"), **columns}
+    plan = plan_columns(
+        header, columns, extra, need_abundances=need_abundances and not estimates, ignored=ignored
+    )
     astrometry = Astrometry(header, plan, extra, potential, distance_unit)
     flags = find_flags(header, plan) if quality_flags else []
     ranking = [] if keep_rows else header.all(SIGNAL_TO_NOISE)[:1]
@@ -51,11 +66,15 @@ def read_catalogue(
 
     stars = Assembly(header, plan, raw)
     stars.build(flags)
-    measured = np.any([np.isfinite(stars.data[name]) for name in DEX if name in stars.data], axis=0)
-    if not measured.any():
+    identity = identify(header, plan, raw)
+    estimated = heed_own_flag(stars, quality_flags) if is_estimates else None
+    if estimates:
+        estimated = add_estimates(stars, identity, estimates, quality_flags)
+    known = (np.isfinite(stars.data[name]) for name in DEX if name in stars.data)
+    measured = np.any([np.zeros(rows, bool), *known], axis=0)
+    if need_abundances and not measured.any():
         raise _no_abundances(path, stars)
     astrometry.derive(stars)
-    identity = identify(header, plan, raw)
     kept, dropped = np.arange(rows), {}
     if not keep_rows:
         kept = best_rows(identity.star, stars.flagged | ~measured, _signal_to_noise(raw, ranking, rows))
@@ -76,7 +95,8 @@ def read_catalogue(
             "blanked": {reason: count for reason, count in blanked.items() if count},
             "notes": plan.notes,
             "attrs": ({"survey": plan.survey} if plan.survey else {}) | astrometry.attrs,
-        },
+        }
+        | ({} if estimated is None else estimate_facts(stars, estimated, kept)),
     )
 
 
@@ -93,6 +113,8 @@ def _signal_to_noise(raw: dict[str, np.ndarray], ranking: list[str], rows: int) 
 
 
 def _no_abundances(path: UPath, stars: Assembly) -> GannError:
+    if DOUBTFUL in stars.blanked:
+        return GannError(f"{path}: every star's estimates are missing or flagged; check their report")
     if any(mask.any() for reason, mask in stars.blanked.items() if "flagged" in reason):
         return GannError(f"{path}: the survey flags every abundance as bad; --no-quality-flags keeps them")
     columns = ", ".join(column for name, column in stars.plan.columns.items() if name in DEX)

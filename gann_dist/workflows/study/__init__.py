@@ -1,0 +1,1 @@
+"""A study: several commands in one TOML file, which run and resume as a whole."""

@@ -1,0 +1,38 @@
+"""A study's own record of its stages, for `gann status` and `gann verify`."""
+
+from upath import UPath
+
+from gann_dist.runtime.files import locate, public, read_json, write_json
+from gann_dist.runtime.output import ANNEX_SUFFIX, LEDGER, Output
+from gann_dist.runtime.store import Facts
+
+STUDY = "study"
+DONE, WAITING = "done", "waiting"
+
+
+def record_stages(study: Output, stages: dict[str, tuple[UPath, str]]) -> None:
+    """Each stage's place, and `DONE`, `WAITING` or why it failed."""
+    record = {name: {"path": within(study, path), "state": state} for name, (path, state) in stages.items()}
+    study.claim()
+    write_json(study.ledger / "stages.json", record)
+
+
+def recorded_stages(study: Output) -> dict[str, tuple[UPath, str]]:
+    record: Facts = read_json(study.ledger / "stages.json") or {}
+    return {name: (_place(study, each["path"]), each["state"]) for name, each in record.items()}
+
+
+def outputs_at(path: UPath) -> list[Output]:
+    """What a stage wrote: one output, a store of predictions and its report, or a folder of stores."""
+    places = [path, path.with_name(path.name + ANNEX_SUFFIX)]
+    places += sorted(path.glob("*.zarr")) if path.is_dir() and not (path / LEDGER).exists() else []
+    return [Output.find(each) for each in places if (each / LEDGER / "manifest.json").exists()]
+
+
+def within(study: Output, path: UPath) -> str:
+    """Relative where it can be, so that a study's folder can be moved."""
+    return path.relative_to(study.path).as_posix() if study.path in path.parents else public(path)
+
+
+def _place(study: Output, text: str) -> UPath:
+    return locate(text) if "://" in text or text.startswith("/") else study.path / text

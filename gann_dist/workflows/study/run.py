@@ -1,0 +1,69 @@
+"""`gann run`."""
+
+from typing import Any
+
+from gann_dist.errors import ChangedError, GannError
+from gann_dist.runtime.cluster import open_cluster
+from gann_dist.runtime.files import PathLike, locate
+from gann_dist.runtime.jobs import scatter
+from gann_dist.runtime.output import Output
+from gann_dist.runtime.progress import say
+from gann_dist.runtime.settings import split_options
+from gann_dist.workflows.outcome import Outcome
+from gann_dist.workflows.reports import SOLE, plan_report, subject, summarise
+from gann_dist.workflows.study.commands import COMMANDS
+from gann_dist.workflows.study.file import Stage, Study, read_study
+from gann_dist.workflows.study.ledger import DONE, STUDY, WAITING, record_stages
+from gann_dist.workflows.study.results import plan_results
+from gann_dist.workflows.study.settings import StudySettings
+
+
+def run_study(file: PathLike, *, overwrite: bool = False, **options: Any) -> Outcome:
+    """Run the stages of a TOML study file. Repeating the call resumes it.
+
+    `options` are those of `gann run`, such as `dry_run=True` or `inputs={"library": "library.fits"}`.
+    """
+    settings, where = split_options(StudySettings, options)
+    study = read_study(locate(file), settings)
+    output = Output.reserve(study.out, STUDY)
+    where = where if where.model_fields_set else study.cluster
+    again = study.downstream({stage.name for stage in study.stages} if overwrite else set(settings.redo))
+    if settings.dry_run:
+        from gann_dist.workflows.study.forecast import forecast_lines
+
+        return Outcome(output.path, forecast_lines(study, where, again))
+    with open_cluster(where) as cluster:
+        outcomes = _run_stages(output, study, again)
+        report = plan_report(output, {SOLE: subject(plan_results(output, study, outcomes))})
+        scatter(cluster, output, [report], "Writing the study's report")
+    return summarise(output)
+
+
+def _run_stages(output: Output, study: Study, again: set[str]) -> dict[str, Outcome]:
+    """A failure stops only the stages that need it."""
+    states = {stage.name: (stage.out, WAITING) for stage in study.stages}
+    outcomes, failed = dict[str, Outcome](), dict[str, str]()
+    record_stages(output, states)
+    for number, stage in enumerate(study.stages, 1):
+        if stage.name in study.downstream(set(failed)):
+            continue
+        say(f"Stage {number} of {len(study.stages)}, {stage.name}: gann {stage.command}")
+        try:
+            outcomes[stage.name] = _run(stage, stage.name in again)
+        except ChangedError as error:
+            failed[stage.name] = f"{error.difference}; add --redo {stage.name} to start it again"
+        except GannError as error:
+            failed[stage.name] = str(error)
+        states[stage.name] = stage.out, failed.get(stage.name, DONE)
+        record_stages(output, states)
+    if failed:
+        causes = [f"stage {name}: {cause}" for name, cause in failed.items()]
+        rest = ["`gann status` lists the rest"] if causes[3:] else []
+        raise GannError(" | ".join([*causes[:3], *rest, f"{len(outcomes)} of {len(states)} stages are done"]))
+    return outcomes
+
+
+def _run(stage: Stage, overwrite: bool) -> Outcome:
+    command = COMMANDS[stage.command]
+    inputs = [paths if command.inputs[key] else paths[0] for key, paths in stage.inputs.items()]
+    return command.function(*inputs, stage.out, overwrite=overwrite, **stage.options)
