@@ -1,0 +1,1 @@
+"""The report of a map of the Galaxy, and of Gaia-Enceladus against the rest."""
