@@ -41,7 +41,7 @@ def _of_losses(results: Facts) -> Iterator[Caution]:
         yield Caution(
             f"Equation 2 removes {_lost(poor)} of the giants with an estimated [Fe/H] below "
             f"{number(_METAL_POOR, 'g')}{others}.",
-            "Unequal losses shift the maps' means; widen --magnitude-range to keep those stars. The "
+            "Unequal losses shift the maps' means; widen `--magnitude-range` to keep those stars. The "
             "comparison with Gaia-Enceladus does without this cut.",
         )
 

@@ -33,7 +33,7 @@ def _frame(arrays: Arrays, shown: np.ndarray) -> tuple[Figure, Axes]:
     """Around the `shown` cells and the Sun, with a kiloparsec as long on either axis."""
     x, y, z = load_transform().sun_position
     sun = np.array([np.hypot(x, y), z])
-    ends = np.array([occupied(arrays[f"{n}_edges"], shown.any(axis=a)) for n, a in (("R", 1), ("z", 0))])
+    ends = np.array([occupied(arrays[f"{name}_edges"], shown, axis) for axis, name in enumerate("Rz")])
     low, high = np.minimum(ends[:, 0], sun), np.maximum(ends[:, 1], sun)
     width, height = 1.08 * (high - low)
     width, height = max(width, height / _TALLEST), max(height, width * _FLATTEST)

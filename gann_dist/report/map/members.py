@@ -34,7 +34,9 @@ def estimates(results: Facts, arrays: Arrays) -> Figure:
     figure, axes = chart(axis_label("fe_h"), axis_label("alpha_fe"))
     stars, labels = np.array([arrays["member_fe_h"], arrays["member_alpha_fe"]]), _labels(arrays)
     poor = (stars[1] < ALPHA_POOR) & (arrays["member_logg"] < results["settings"]["max_logg"])
-    size = float(np.clip(3000 / len(poor), 1.5, 7))
+    hull = (results["model"] or {}).get("hulls", {}).get("alpha-iron")
+    # Within the whole hull the members take up a small part of the panel.
+    size = float(np.clip(3000 / len(poor), 1.5, 3 if hull else 7))
     for points, title, colour, marker in (
         (labels, "Literature", PALE, "o"),
         (stars[:, ~poor], "Other estimates" if poor.any() else "Estimates", VERMILION, "o"),
@@ -42,8 +44,8 @@ def estimates(results: Facts, arrays: Arrays) -> Figure:
     ):
         if points.size:
             area = size * (1.5 if marker == "^" else 1)
-            axes.scatter(*points, s=area, color=colour, marker=marker, linewidths=0, label=title)
-    if hull := (results["model"] or {}).get("hulls", {}).get("alpha-iron"):
+            axes.scatter(points[0], points[1], s=area, color=colour, marker=marker, linewidths=0, label=title)
+    if hull:
         axes.plot(*np.array([*hull, hull[0]]).T, "--", color=INK, linewidth=0.8, label="Training hull")
     axes.legend(
         loc="lower center",

@@ -4,14 +4,14 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import ListedColormap, LogNorm, Normalize
+from matplotlib.colors import Colormap, ListedColormap, LogNorm, Normalize
 from matplotlib.figure import Figure
 
 from gann_dist.report.planes import draw_scale
 from gann_dist.report.style import COLUMN, abreast, beside, round_ticks
 from gann_dist.report.text import number
 
-_LEFT, _BAR, _NO_BAR = 0.54, 0.7, 0.16  # inches
+_LEFT, _BAR, _NO_BAR = 0.54, 0.77, 0.16  # inches
 _SHADES = 32
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -48,24 +48,27 @@ def draw_means(
     decimals = next(n for n in (1, 2, 3) if n == 3 or np.allclose(values, np.round(values, n)))
     colours = ScalarMappable(Normalize(low, high), _shades(scale, 0, 1))
     _draw(axes, x, y, means, colours)
-    draw_scale(beside(figure, axes), colours, {tick: number(tick, f".{decimals}f") for tick in values}, label)
+    bar = beside(figure, axes)
+    draw_scale(bar, colours, {tick: number(tick, f".{decimals}f") for tick in values}, label)
+    bar.texts[-1].set_x(6.6)  # clear of ticks with a sign and decimals
 
 
-def occupied(edges: np.ndarray, filled: np.ndarray) -> tuple[float, float]:
-    """From the first filled cell to the last, or all of them if none is."""
-    cells = np.flatnonzero(filled if filled.any() else ~filled)
-    return float(edges[cells[0]]), float(edges[cells[-1] + 1])
+def occupied(edges: np.ndarray, cells: np.ndarray, axis: int) -> tuple[float, float]:
+    """Along `axis`, from the first filled cell to the last, or all of them if none is."""
+    filled = np.count_nonzero(cells, axis=1 - axis) > 0
+    places = np.flatnonzero(filled if np.any(filled) else np.ones_like(filled))
+    return float(edges[places[0]]), float(edges[places[-1] + 1])
 
 
 def _power(exponent: int) -> str:
     return str(10**exponent) if exponent < 3 else f"10{str(exponent).translate(_RAISED)}"
 
 
-def _shades(name: str, first: float, last: float) -> ListedColormap:
+def _shades(name: str, first: float, last: float) -> Colormap:
     # Blank cells are opaque, since PDF viewers fringe transparent ones with grey.
     return ListedColormap(colormaps[name](np.linspace(first, last, _SHADES))).with_extremes(bad="white")
 
 
 def _draw(axes: Axes, x: np.ndarray, y: np.ndarray, values: np.ndarray, colours: ScalarMappable) -> None:
     # Rasterised, or a PDF would show a seam between every two cells.
-    axes.pcolormesh(x, y, values.T, cmap=colours.cmap, norm=colours.norm, rasterized=True)
+    axes.pcolormesh(x, y, values.T, cmap=colours.cmap, rasterized=True).set_norm(colours.norm)

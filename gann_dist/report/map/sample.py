@@ -14,7 +14,7 @@ def colour_magnitude(settings: Facts, arrays: Arrays) -> Figure:
     figure, axes = panel("BP − RP (mag)", "Absolute G (mag)", shape=1.15, legend_rows=int(cut))
     edges = arrays["colour_edges"], arrays["magnitude_edges"]
     draw_counts(figure, axes, *edges, counts, "Stars in cell")
-    colours, magnitudes = occupied(edges[0], counts.any(axis=1)), occupied(edges[1], counts.any(axis=0))
+    colours, magnitudes = occupied(edges[0], counts, 0), occupied(edges[1], counts, 1)
     bounds = settings["colour_range"] if cut else []
     # A bound that was set far out of the way, to turn it off, must not stretch the axis.
     within = [*colours, *(bound for bound in bounds if edges[0][0] <= bound <= edges[0][-1])]
@@ -37,7 +37,10 @@ def losses(rows: list[Facts]) -> Figure:
     axes.spines[["top", "right"]].set_visible(False)
     low, high, share = (np.array([row[name] for row in rows]) for name in ("fe_h_low", "fe_h_high", "share"))
     bars = axes.bar((low + high) / 2, 100 * share, 0.9 * (high - low), color=BLUE)
-    axes.bar_label(bars, [f"{row['removed']:,} of\n{row['giants']:,}" for row in rows], padding=2, size=6)
+    # Long numbers are turned on end, or they would run into their neighbours.
+    turned = max(row["giants"] for row in rows) >= 10_000 or high[-1] - low[0] > 4
+    labels = [f"{row['removed']:,} of\n{row['giants']:,}" for row in rows]
+    axes.bar_label(bars, labels, padding=2, size=6, rotation=90 * turned)
     axes.set(xticks=round_ticks(low[0], high[-1], 7), xlim=(low[0], high[-1]))
-    axes.set_ylim(0, max(118 * share.max(), 1))
+    axes.set_ylim(0, max((150 if turned else 118) * share.max(), 1))
     return figure
