@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import bulk, calibration, forest, networks, snapshots, study
+from benchmarks import bulk, calibration, forest, library, networks, snapshots, study
 
 BENCHMARKS = {
     "scoring": networks.scoring,
@@ -16,7 +16,13 @@ BENCHMARKS = {
     "ingest": snapshots.ingest,
     "calibration": calibration.calibration,
 }
-ON_REQUEST = {"study": study.study, "scale": snapshots.scale}  # most of an hour, and 25 GB of disk
+# These take up to an hour and 25 GB of disk, or need the APOGEE library.
+ON_REQUEST = {
+    "study": study.study,
+    "scale": snapshots.scale,
+    "importance": library.importance,
+    "gaia": library.gaia,
+}
 
 
 @click.command(help=__doc__)
