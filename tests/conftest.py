@@ -9,16 +9,32 @@ settings.register_profile("quick", max_examples=30, derandomize=True, deadline=N
 settings.load_profile("quick")
 
 
-def pytest_report_header():
+def pytest_addoption(parser):
+    parser.addoption("--services", action="store_true", help="also test SLURM, S3 and the deployment files")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "services: needs --services, and what `make test-all` installs")
+
+
+def pytest_report_header(config):
     lacking = {
         "real files ($GANN_REFERENCE_DATA)": "GANN_REFERENCE_DATA" not in os.environ,
         "Chromium": not BROWSER,
+        "services (make test-all)": not config.getoption("services"),
     }
     return [f"deselecting the tests that need {what}" for what, lacks in lacking.items() if lacks]
 
 
+@pytest.hookimpl(tryfirst=True)  # so that `-m services` sees the markers added here
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if {"slurm_cluster", "object_store"} & set(item.fixturenames):
+            item.add_marker("services")
+
     def can_run(item):
+        if item.get_closest_marker("services") and not config.getoption("services"):
+            return False
         has_files = "reference" not in item.keywords or "GANN_REFERENCE_DATA" in os.environ
         return has_files and (BROWSER or "seen" not in item.fixturenames)
 
@@ -46,3 +62,21 @@ def client():
 
     with local_cluster(2) as cluster, Client(cluster) as client:
         yield client
+
+
+@pytest.fixture(scope="session")
+def slurm_cluster(tmp_path_factory):
+    """The environment variables that lead to a private SLURM. Tests set them where they need them."""
+    from services import slurm
+
+    with slurm(tmp_path_factory.mktemp("slurm")) as environment:
+        yield environment
+
+
+@pytest.fixture(scope="session")
+def object_store(tmp_path_factory):
+    """A private S3 server. A test that kills or freezes it must start or thaw it again."""
+    from services import s3
+
+    with s3(tmp_path_factory.mktemp("s3")) as store:
+        yield store
