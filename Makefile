@@ -1,13 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo demo-spectra test lint benchmark
+.PHONY: install demo demo-spectra test test-all lint benchmark
 
 install: .venv/installed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --editable ".[dev,s3,slurm]"
 	touch $@
 
 demo: install
@@ -26,7 +26,12 @@ demo-spectra: $(LIBRARY)
 	$(BIN)/gann spectra cv $(SPECTRA)/library.zarr --cuts basic --out $(SPECTRA)/run
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest $(PYTEST_FLAGS)
+
+# Also the tests that start SLURM and S3 servers, and those of deploy/.
+test-all: install
+	scripts/install_services.sh $(BIN)/python
+	PATH="$(CURDIR)/.services/seaweedfs/bin:$$PATH" $(MAKE) test PYTEST_FLAGS="--services $(PYTEST_FLAGS)"
 
 lint: install
 	$(BIN)/ruff check .

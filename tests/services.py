@@ -260,7 +260,7 @@ class ObjectStore:
         with closing(client), suppress(BotoCoreError, ClientError):
             if self.bucket not in [bucket["Name"] for bucket in client.list_buckets()["Buckets"]]:
                 client.create_bucket(Bucket=self.bucket)
-            # The first puts wait for volumes to be made.
+            # For 15 s after each start, a put may stall until volumes are made.
             where = {"Bucket": self.bucket, "Key": "warm-up"}
             for _ in range(8):
                 client.put_object(**where, Body=bytes(4096))
