@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from gann_dist.models.forest.estimator import ExtraTreesRegressor
     from gann_dist.workflows.accreted import predict_accreted, run_accreted, train_accreted
     from gann_dist.workflows.comparison import compare_accreted
+    from gann_dist.workflows.credentials import write_credentials
     from gann_dist.workflows.demo import demo
     from gann_dist.workflows.health import status, verify
     from gann_dist.workflows.reports import write_report
@@ -51,6 +52,7 @@ __all__ = [
     "train_accreted",
     "train_spectra",
     "verify",
+    "write_credentials",
     "write_report",
 ]
 
@@ -58,6 +60,7 @@ __all__ = [
 _HOMES = {
     "models.forest.estimator": ("ExtraTreesRegressor",),
     "workflows.accreted": ("predict_accreted", "run_accreted", "train_accreted"),
+    "workflows.credentials": ("write_credentials",),
     "workflows.demo": ("demo",),
     "workflows.health": ("status", "verify"),
     "workflows.reports": ("write_report",),

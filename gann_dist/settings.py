@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from typing import Annotated, Any, Self, get_args, get_origin
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, ValidationError
 
-from gann_dist.errors import GannError
+from gann_dist.errors import GannError, without_secrets
 
 
 def _listed(values: Any) -> Any:
@@ -24,7 +24,7 @@ def _path_text(path: Any) -> Any:
 
 # A repeated option, of which Python may give a lone value; and a path of any type.
 Repeated = BeforeValidator(_listed)
-PathText = Annotated[str, BeforeValidator(_path_text)]
+PathText = Annotated[str, BeforeValidator(_path_text), PlainSerializer(without_secrets, when_used="json")]
 
 
 def suggestion(name: str, known: Collection[str]) -> str:

@@ -5,7 +5,7 @@ import sys
 import time
 from typing import NoReturn
 
-from gann_dist.errors import GannError
+from gann_dist.errors import GannError, without_secrets
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)  # a batch queue's SIGTERM deserves the same tidy stop
 _SECONDS_TO_TIDY = 10
@@ -27,8 +27,11 @@ def main() -> None:
                 "interrupted; finished pieces are kept; repeat the command (without --overwrite) to resume",
                 128 + stop.number,
             )
-        if isinstance(error, GannError | OSError):
-            _fail(str(error), 1)
+        if isinstance(error, Exception):
+            from gann_dist.runtime.storage import storage_error
+
+            if (told := storage_error(error)) or isinstance(error, GannError | OSError):
+                _fail(without_secrets(str(told or error)), 1)
         raise
 
 

@@ -110,6 +110,13 @@ def study(file: str, **options: Any) -> None:
 
 
 @gann.command()
+@click.argument("file", metavar="FILE.yaml")
+def credentials(file: str) -> None:
+    """Write private TLS keys and closed defaults, for a Dask cluster that you start yourself."""
+    click.echo(gann_dist.write_credentials(file))
+
+
+@gann.command()
 @click.argument("path", metavar="RUN|STORE")
 def status(path: str) -> None:
     """Show how far a run or a store has got, and which jobs failed."""

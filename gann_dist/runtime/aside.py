@@ -2,7 +2,7 @@
 
 from upath import UPath
 
-from gann_dist.runtime.files import remove
+from gann_dist.runtime.files import is_local, remove
 from gann_dist.runtime.output import Output
 
 
@@ -30,5 +30,12 @@ def restore(output: Output) -> None:
 
 
 def _move(source: UPath, target: UPath) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    source.fs.mv(source.path, target.path, recursive=True)
+    if is_local(source):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        source.rename(target)
+        return
+    # An object store has no renaming. The seal is the first to go.
+    names = sorted(source.fs.find(source.path), key=lambda name: not name.endswith("seal.json"))
+    for name in names:
+        source.fs.cp_file(name, target.path + name.removeprefix(source.path))
+        source.fs.rm_file(name)

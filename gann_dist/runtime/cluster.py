@@ -1,8 +1,9 @@
-"""The cluster that a command runs on: the user's scheduler, the caller's client, or our own."""
+"""The cluster that a command runs on: the user's scheduler, the caller's client, SLURM jobs, or our own."""
 
 import json
 import logging
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
@@ -10,42 +11,88 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gann_dist.errors import GannError
-from gann_dist.runtime.files import public
-from gann_dist.runtime.progress import say
+from upath import UPath
+
+from gann_dist.errors import HaltError
+from gann_dist.runtime.attendance import Attendance
+from gann_dist.runtime.lease import Lease
 from gann_dist.runtime.settings import ClusterSettings
 
 if TYPE_CHECKING:
     from distributed import Client
 
+    from gann_dist.runtime.slurm import Queue
+
 _CONNECT_SECONDS = 10
+_SHORT_WAIT, _LONG_WAIT = 120, 86_400  # for workers that should be there, and for those that queue
 # Dask gives some children a level of their own, which their parent's does not override.
 _LOGGERS = ("distributed", "distributed.client", "tornado", "tornado.application", "asyncio")
 _enclosing: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
 
 
 class Cluster:
-    """Connects on first use, so that a finished run or a refused one starts no workers."""
+    """Connects on first use, so that a finished run or a refused one starts no workers.
+
+    Workers must see `inputs`. `lease` is that of the output which is being written.
+    """
 
     def __init__(self, settings: ClusterSettings, cleanup: ExitStack) -> None:
-        self._settings = settings
-        self._cleanup = cleanup
+        self.inputs: list[UPath] = []
+        self.lease: Lease | None = None
+        self._settings, self._cleanup = settings, cleanup
+        self._queue: Queue | None = None
+
+    @property
+    def client(self) -> "Client":
+        return self.attendance.client
 
     @cached_property
-    def client(self) -> "Client":
-        settings = self._settings
-        if not (settings.scheduler or settings.workers) and "distributed" in sys.modules:
+    def attendance(self) -> Attendance:
+        settings, enter = self._settings, self._cleanup.enter_context
+        if not (settings.scheduler or settings.workers or settings.slurm) and "distributed" in sys.modules:
             with suppress(ValueError):
-                return sys.modules["distributed"].get_client()
-        import distributed
+                callers = sys.modules["distributed"].get_client()
+                return Attendance(callers, settings.wait or _LONG_WAIT, strangers=True)
+        from distributed import Client
 
-        self._cleanup.enter_context(_quiet(*_LOGGERS))
+        enter(_quiet(*_LOGGERS))
         if settings.scheduler:
-            return self._cleanup.enter_context(_connect(settings.scheduler))
-        from gann_dist.runtime.local import local_cluster
+            return Attendance(
+                enter(_connect(settings.scheduler, settings.wait)),
+                settings.wait or _SHORT_WAIT,
+                strangers=True,
+            )
+        if settings.slurm:
+            from gann_dist.runtime.slurm import slurm_cluster
 
-        cluster = self._cleanup.enter_context(local_cluster(settings.workers, settings.dashboard))
-        return self._cleanup.enter_context(distributed.Client(cluster, set_as_default=False))
+            self._queue = enter(slurm_cluster(settings))
+            cluster = self._queue.cluster
+        else:
+            from gann_dist.runtime.local import local_cluster
+
+            cluster = enter(local_cluster(settings.workers, settings.dashboard))
+        patience = settings.wait or (_LONG_WAIT if settings.slurm else _SHORT_WAIT)
+        return Attendance(enter(Client(cluster, set_as_default=False)), patience, strangers=settings.slurm)
+
+    def admit(self) -> None:
+        """Before any work: wait for a worker, and check all that there are."""
+        self.attendance.expect([*self.inputs, *([self.lease.mark.parent] if self.lease else [])])
+        self.inputs.clear()
+        if not self.watch():
+            bait = self.client.submit(int, pure=False)  # a cluster that adapts starts no worker unasked
+            while not self.watch():
+                time.sleep(0.2)
+            bait.release()
+        if self.lease:
+            self.lease.check()
+
+    def watch(self) -> int:
+        """Call this every second or so while work runs. Gives the number of workers."""
+        if self.lease:
+            self.lease.check_answered()
+        if self._queue:
+            self._queue.tend()
+        return self.attendance.call_roll(self._queue.state if self._queue else "")
 
 
 @contextmanager
@@ -60,7 +107,7 @@ def open_cluster(settings: ClusterSettings) -> Iterator[Cluster]:
         yield cluster
 
 
-def _connect(scheduler: str) -> "Client":
+def _connect(scheduler: str, wait: float | None) -> "Client":
     from distributed import Client
 
     address = scheduler
@@ -69,20 +116,17 @@ def _connect(scheduler: str) -> "Client":
         try:
             address = json.loads(Path(scheduler).read_bytes())["address"]
         except (OSError, ValueError, KeyError, TypeError):
-            raise GannError(
+            raise HaltError(
                 f"{scheduler} is not a Dask scheduler file; give one, or an address such as tls://host:8786"
             ) from None
     try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        return Client(address, timeout=wait or _CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
-        cause = public(str(error)).partition("\n")[0]
-        raise GannError(
-            f"cannot reach the scheduler at {public(address)} ({cause}); "
+        cause = str(error).partition("\n")[0]
+        raise HaltError(
+            f"cannot reach the scheduler at {address} ({cause}); "
             "check that it is running and that Dask's configuration holds its TLS credentials"
         ) from None
-    if not client.nthreads():
-        say(f"The scheduler at {public(address)} has no workers yet; waiting for some")
-    return client
 
 
 @contextmanager

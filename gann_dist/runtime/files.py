@@ -2,19 +2,19 @@
 
 import json
 import os
-import re
 import shutil
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import xxhash
 from upath import UPath
 
-from gann_dist.errors import GannError
+from gann_dist.errors import GannError, without_secrets
+from gann_dist.runtime.storage import S3_PROTOCOLS, for_each, in_bucket
 
 PathLike = str | os.PathLike[str] | UPath
 Paths = PathLike | Iterable[PathLike]
@@ -33,6 +33,8 @@ def locate(path: PathLike) -> UPath:
         found = UPath(path)
         if is_local(found):
             return UPath(os.path.abspath(Path(found.path).expanduser()))  # noqa: PTH100 - links keep their names
+        if found.protocol in S3_PROTOCOLS:
+            return in_bucket(found)
         found.fs  # noqa: B018 - a missing driver should fail here and not on a worker
     except (ImportError, ValueError) as error:
         raise GannError(f"{public(str(path))}: {error}") from None
@@ -47,9 +49,8 @@ def locate_all(paths: Paths, what: str) -> list[UPath]:
 
 
 def public(path: UPath | str) -> str:
-    """A path fit for a log or a record: a URL loses its password and its signature."""
-    text = str(path)
-    return re.sub(r"(?<=://)[^/@]*@|\?.*", "", text) if "://" in text else text
+    """A path fit for a log or a record."""
+    return without_secrets(str(path))
 
 
 @contextmanager
@@ -58,7 +59,7 @@ def replacing(path: UPath) -> Iterator[Path]:
     if is_local(path):
         path.parent.mkdir(parents=True, exist_ok=True)
     folder = path.parent.path if is_local(path) else tempfile.gettempdir()
-    draft = Path(folder, f".{uuid.uuid4().hex}{PARTIAL}")
+    draft = Path(folder, f"{draft_prefix(path.name)}{uuid.uuid4().hex}{PARTIAL}")
     try:
         yield draft
         if is_local(path):
@@ -67,6 +68,11 @@ def replacing(path: UPath) -> Iterator[Path]:
             path.fs.put_file(str(draft), path.path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def draft_prefix(name: str) -> str:
+    """Tells a file's drafts from others' in a folder that is shared."""
+    return f".{xxhash.xxh32_hexdigest(name.encode(errors='replace'))}-"
 
 
 def write_json(path: UPath, content: Any) -> None:
@@ -90,8 +96,13 @@ def size_of(path: UPath) -> int | None:
 
 
 def remove(path: UPath) -> None:
-    if path.exists():
-        path.fs.rm(path.path, recursive=True)
+    with suppress(FileNotFoundError, NotADirectoryError):
+        if path.is_file():
+            path.fs.rm_file(path.path)
+        elif is_local(path):
+            shutil.rmtree(path.path)
+        else:  # by name, since `rm` would take a name with brackets for a pattern
+            for_each(path, path.fs.rm_file, path.fs.find(path.path))
 
 
 def checksum(path: UPath | Path) -> str:

@@ -20,6 +20,7 @@ class Status:
     failed: dict[str, str]
     damage: list[str]
     unit: str = "pieces"
+    writer: str | None = None  # a command that has not ended, as far as can be told at once
 
     def __str__(self) -> str:
         total = self.done + len(self.waiting) + len(self.failed)
@@ -29,8 +30,10 @@ class Status:
         lines += [f"  {fault}" for fault in self.damage]
         if self.waiting:
             lines.append(f"  to do: {', '.join(self.waiting[:5])}{', ...' if self.waiting[5:] else ''}")
-        if state != "finished":
-            lines.append("Unless it is still running, repeat the command to resume.")
+        if self.writer:
+            lines.append(f"It is being written by {self.writer}, unless that was killed.")
+        elif state != "finished":
+            lines.append("Repeat the command to resume.")
         return "\n".join(lines)
 
 

@@ -5,19 +5,24 @@ import time
 import traceback
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import xxhash
 
-from gann_dist.errors import ChangedError, GannError
+from gann_dist.errors import ChangedError, GannError, without_secrets
+from gann_dist.runtime.attendance import require_source
 from gann_dist.runtime.cluster import Cluster
+from gann_dist.runtime.execution import run_graph
+from gann_dist.runtime.failures import cause_of, failure_line, was_killed
 from gann_dist.runtime.files import public, read_json, remove, write_json
+from gann_dist.runtime.lease import Lease
 from gann_dist.runtime.output import Output
 from gann_dist.runtime.progress import progress
+from gann_dist.runtime.provenance import source_digest
 from gann_dist.runtime.receipts import Files, Receipt
+from gann_dist.runtime.storage import for_each
 
 _FAN_IN = 8
 
@@ -86,20 +91,22 @@ def scatter(cluster: Cluster, root: Output, steps: Iterable[Step], title: str) -
         return receipts
     needed = _in_order([job for job in jobs if job in pending], stop=receipts)
     todo = [step for step in needed if isinstance(step, Job)]
-    cluster.client  # noqa: B018 - an unreachable scheduler must leave the output as it was
+    cluster.admit()  # first, since a cluster that is unfit must leave the output as it was
     root.claim()
     for output in dict.fromkeys([root, *(job.output for job in todo)]):
         if output != root:
             root.adopt(output)
         output.unseal()
+    for job in (job for job in todo if job.last):
+        remove(job.output.receipt_path(job.name))  # or the new seal would list the old one's files
     listed = [job for job in jobs if job in receipts] + todo
     _write_plan(root, listed, {})
     with progress(title, len(listed), len(receipts)) as advance:
         errors = _execute(cluster, needed, receipts, advance)
         # Dask blames a worker's death on every task that was queued there, so each gets a turn alone.
-        if sum(_killed(errors[job]) for job in _first_failures(order, errors)) > 1:
+        if sum(was_killed(errors[job]) for job in _first_failures(order, errors)) > 1:
             for job in todo:
-                if _killed(errors.get(job)) and errors.keys().isdisjoint(_in_order(job.upstream())):
+                if was_killed(errors.get(job)) and errors.keys().isdisjoint(_in_order(job.upstream())):
                     del errors[job]
                     errors |= _execute(cluster, _in_order([job], stop=receipts), receipts, advance)
     if errors:
@@ -107,7 +114,7 @@ def scatter(cluster: Cluster, root: Output, steps: Iterable[Step], title: str) -
         _write_plan(root, listed, causes)
         if not any(root.receipts()) and all(isinstance(error, GannError) for error in errors.values()):
             root.discard()  # bad input, and nothing to resume
-        raise GannError(_failure_line(causes))
+        raise GannError(failure_line(causes))
     return receipts
 
 
@@ -147,18 +154,23 @@ def _in_order(steps: Iterable[Step], stop: Iterable[Step] = ()) -> list[Step]:
 
 
 def _finished(order: list[Step], root: Output) -> dict[Job, Receipt]:
-    receipts = {}
+    def look_up(job: Job) -> tuple[Receipt | None, bool]:
+        receipt = job.output.receipt(job.name)
+        return receipt, bool(receipt and _stands(receipt, job.key))
+
+    jobs, receipts = [step for step in order if isinstance(step, Job)], {}
+    found = dict(zip(jobs, for_each(root.path, look_up, jobs), strict=True))
     stale: set[Step] = set()  # unfinished, or downstream of something that is
     for step in order:
         if not stale.isdisjoint(step.upstream()):
             stale.add(step)
         if not isinstance(step, Job):
             continue
-        receipt = step.output.receipt(step.name)
+        receipt, stands = found[step]
         if receipt and not step.derived:
             check_key(public(root.path), _label(step, root), receipt.key, step.key)
         reseal = step.last and (step in stale or not step.output.read_seal())
-        if receipt and _stands(receipt, step.key) and not reseal:
+        if receipt and stands and not reseal:
             receipts[step] = receipt
         else:
             stale.add(step)
@@ -174,7 +186,6 @@ def _execute(
 ) -> dict[Job, BaseException]:
     """Add each job's receipt to `receipts` as it ends, and return the errors."""
     from dask.task_spec import DataNode, List, Task, TaskRef
-    from distributed import as_completed
 
     token = uuid.uuid4().hex
     keys = {step: (f"{_title(step)}-{token}", index) for index, step in enumerate(steps)}
@@ -192,25 +203,20 @@ def _execute(
     for step in steps:
         function, needs = step.function, step.needs
         if isinstance(step, Job):
-            function = partial(_run_job, function, step.output, step.name, step.key, step.last)
+            function = partial(_run_job, function, step.output, step.name, step.key, cluster.lease)
             # A seal also waits for pieces that are being mended upstream of finished ones.
             earlier = _in_order(step.upstream()) if step.last else []
             needs = [[each for each in earlier if isinstance(each, Job) and each in keys], *needs]
+        if cluster.attendance.strangers:
+            function = partial(require_source, source_digest(), function)
         graph[keys[step]] = Task(keys[step], function, *map(argument, needs))
     jobs = {keys[step]: step for step in steps if isinstance(step, Job)}
-    futures = cluster.client.get(graph, list(jobs), sync=False)
-    errors: dict[Job, BaseException] = {}
-    try:
-        for future in as_completed(futures, loop=cluster.client.loop):
-            try:
-                receipts[jobs[future.key]] = future.result()
-                advance()
-            except Exception as error:
-                errors[jobs[future.key]] = error
-    except BaseException:
-        cluster.client.cancel(futures)  # the cluster may be the caller's, and outlive us
-        raise
-    return errors
+
+    def finished(key: Any, receipt: Receipt) -> None:
+        receipts[jobs[key]] = receipt
+        advance()
+
+    return {jobs[key]: error for key, error in run_graph(cluster, graph, list(jobs), finished).items()}
 
 
 def _run_job(
@@ -218,19 +224,20 @@ def _run_job(
     output: Output,
     name: str,
     key: dict[str, Any],
-    last: bool,
+    lease: Lease | None,
     _after: list[Receipt],
     *needs: Any,
 ) -> Receipt:
     # Dask repeats a finished task when the worker that holds its result dies.
-    before = None if last else output.receipt(name)
+    before = output.receipt(name)
     if before and _stands(before, key):
         return before
-    if last:
-        remove(output.receipt_path(name))  # or the new seal would list the old one's files
+    files = Files(output.path, lease.check) if lease else Files(output.path)
+    files.guard()
     output.claim()
-    start, files = time.perf_counter(), Files(output.path)
+    start = time.perf_counter()
     facts = json.loads(json.dumps(function(files, *needs) or {}))
+    files.guard()
     for outdated in before.files.keys() - files.written.keys() if before else ():
         remove(output.path / outdated)
     receipt = Receipt(output.path, files.written, facts, key)
@@ -260,31 +267,6 @@ def _first_failures(steps: list[Step], errors: dict[Job, BaseException]) -> list
     return first
 
 
-def _killed(error: BaseException | None) -> bool:
-    return type(error).__name__ == "KilledWorker"
-
-
-def _cause(error: BaseException) -> str:
-    if isinstance(error, GannError):
-        return str(error)
-    if _killed(error):
-        return "it killed every worker that tried it; give workers more memory"
-    if isinstance(error, CancelledError):
-        return "the scheduler was lost, or cancelled the work; repeat the command to resume"
-    return " ".join(f"{type(error).__name__}: {error}".split())
-
-
-def _failure_line(errors: dict[str, BaseException]) -> str:
-    jobs_by_cause: dict[str, list[str]] = {}
-    for label, error in errors.items():
-        jobs_by_cause.setdefault(_cause(error), []).append(label)
-    parts = [
-        f"{cause} [job {labels[0]}{f' and {len(labels) - 1} more' if labels[1:] else ''}]"
-        for cause, labels in jobs_by_cause.items()
-    ]
-    return " | ".join(parts[:3]) + (" | `gann status` lists the rest" if parts[3:] else "")
-
-
 def _write_plan(root: Output, jobs: list[Job], errors: dict[str, BaseException]) -> None:
     """Keep what `gann status` needs, and the tracebacks that a bug report would."""
     pieces = {
@@ -296,9 +278,9 @@ def _write_plan(root: Output, jobs: list[Job], errors: dict[str, BaseException])
     }
     failed = {
         label: {
-            "cause": _cause(error),
+            "cause": cause_of(error),
             "refused": isinstance(error, GannError),
-            "traceback": traceback.format_exception(error),
+            "traceback": list(map(without_secrets, traceback.format_exception(error))),
         }
         for label, error in errors.items()
     }

@@ -15,36 +15,15 @@ from typing import Any
 
 import dask
 from dask.system import CPU_COUNT
-from distributed import Nanny, Scheduler, Security, SpecCluster, Worker
+from distributed import Nanny, Security, SpecCluster
 from distributed.system import MEMORY_LIMIT
 
-from gann_dist.errors import GannError
+from gann_dist.errors import HaltError
+from gann_dist.runtime.closed import ENVIRONMENT, TUNING, ClosedWorker, scheduler_spec
 from gann_dist.runtime.progress import say
 
 _WORKER_BYTES = 1.5e9  # TensorFlow and one block
 _SILENT = logging.CRITICAL + 1
-_ENVIRONMENT = {
-    # Dask's default hands memory back so eagerly that a fit takes twice as long.
-    "MALLOC_TRIM_THRESHOLD_": 2**28,
-    "MALLOC_MMAP_THRESHOLD_": 2**25,
-    "OMP_NUM_THREADS": 1,
-    "MKL_NUM_THREADS": 1,
-    "OPENBLAS_NUM_THREADS": 1,
-}
-
-
-class _NoHttp:
-    # Dask opens an HTTP port even with its dashboard off, and TLS does not cover it.
-    def start_http_server(self, *args: Any, **kwargs: Any) -> None:
-        pass
-
-
-class _ClosedScheduler(_NoHttp, Scheduler):
-    pass
-
-
-class _ClosedWorker(_NoHttp, Worker):
-    pass
 
 
 class _PromptNanny(Nanny):
@@ -56,31 +35,37 @@ class _PromptNanny(Nanny):
         await super().kill(*args, **kwargs)
 
 
+def local_workers(asked: int | None) -> int:
+    return asked or max(1, min(CPU_COUNT, int(MEMORY_LIMIT / _WORKER_BYTES)))
+
+
 @contextmanager
 def local_cluster(workers: int | None, dashboard: bool = False) -> Iterator[SpecCluster]:
-    if dashboard and not find_spec("bokeh"):
-        raise GannError("--dashboard needs bokeh; install it with `pip install bokeh`")
-    workers = workers or max(1, min(CPU_COUNT, int(MEMORY_LIMIT / _WORKER_BYTES)))
     security = Security.temporary()
-    address = {"host": "127.0.0.1", "protocol": "tls://", "security": security}
+    worker = {"host": "127.0.0.1", "protocol": "tls://", "security": security, "worker_class": ClosedWorker}
+    nanny = {
+        "cls": _PromptNanny,
+        "options": worker | {"nthreads": 1, "memory_limit": 0, "silence_logs": _SILENT},
+    }
+    nannies = dict.fromkeys(range(local_workers(workers)), nanny)
+    with _spawning_apart(), closed_cluster(security, dashboard, {"host": "127.0.0.1"}, nannies) as cluster:
+        yield cluster
+
+
+@contextmanager
+def closed_cluster(
+    security: Security, dashboard: bool, listen: dict[str, Any], workers: dict[int, Any]
+) -> Iterator[SpecCluster]:
+    """A scheduler in this process, which listens where `listen` says."""
+    if dashboard and not find_spec("bokeh"):
+        raise HaltError("--dashboard needs bokeh; install it with `pip install bokeh`")
     with ExitStack() as cleanup:
-        config = {
-            "temporary-directory": cleanup.enter_context(tempfile.TemporaryDirectory(prefix="gann-")),
-            "distributed.nanny.pre-spawn-environ": _ENVIRONMENT,
-            "distributed.worker.profile.enabled": False,
-            "distributed.admin.system-monitor.gil.enabled": False,
-        }
-        cleanup.enter_context(dask.config.set(config))
-        cleanup.enter_context(_spawning_apart())
-        scheduler = address | {"port": 0, "dashboard": dashboard, "dashboard_address": "127.0.0.1:0"}
-        worker = address | {"nthreads": 1, "memory_limit": 0, "silence_logs": _SILENT}
-        nanny = {"cls": _PromptNanny, "options": worker | {"worker_class": _ClosedWorker}}
-        with _interrupts_held():
+        temporary = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="gann-"))
+        cleanup.enter_context(dask.config.set(TUNING | {"temporary-directory": temporary}))
+        scheduler = scheduler_spec(security, dashboard, **listen)
+        with interrupts_held():
             cluster = SpecCluster(
-                scheduler={"cls": Scheduler if dashboard else _ClosedScheduler, "options": scheduler},
-                workers=dict.fromkeys(range(workers), nanny),
-                security=security,
-                silence_logs=_SILENT,
+                scheduler=scheduler, workers=workers, security=security, silence_logs=_SILENT
             )
             cleanup.callback(_close, cluster)
         if dashboard:
@@ -89,7 +74,7 @@ def local_cluster(workers: int | None, dashboard: bool = False) -> Iterator[Spec
 
 
 def _close(cluster: SpecCluster) -> None:
-    with _interrupts_held():
+    with interrupts_held():
         cluster.close()
 
 
@@ -98,7 +83,7 @@ def _spawning_apart() -> Iterator[None]:
     """Workers do not rerun the caller's script, and their environment does not outlast them."""
     main = sys.modules["__main__"]
     spec = getattr(main, "__spec__", None)
-    before = {name: os.environ.get(name) for name in (*_ENVIRONMENT, "PYTHONHASHSEED", "__DASK_PARENT_PID")}
+    before = {name: os.environ.get(name) for name in (*ENVIRONMENT, "PYTHONHASHSEED", "__DASK_PARENT_PID")}
     main.__spec__ = ModuleSpec("__main__", None)
     try:
         yield
@@ -111,7 +96,7 @@ def _spawning_apart() -> Iterator[None]:
 
 
 @contextmanager
-def _interrupts_held() -> Iterator[None]:
+def interrupts_held() -> Iterator[None]:
     """Put off Ctrl-C, since a cluster that is half started or half closed cannot be stopped cleanly.
 
     Workers inherit the blocked signal, so Ctrl-C reaches the command alone, which stops them.

@@ -14,9 +14,10 @@ from urllib.parse import quote, unquote
 from upath import UPath
 
 from gann_dist.errors import GannError
-from gann_dist.runtime.files import PARTIAL, is_local, public, read_json, remove, write_json
+from gann_dist.runtime.files import PARTIAL, draft_prefix, is_local, public, read_json, remove, write_json
 from gann_dist.runtime.provenance import environment, stamp
 from gann_dist.runtime.receipts import FileTable, Receipt
+from gann_dist.runtime.storage import for_each
 
 FORMAT_VERSION = 1
 LEDGER = "_gann"
@@ -103,10 +104,9 @@ class Output:
         return record and Receipt(self.path, record["files"], record["facts"], record["key"])
 
     def receipts(self) -> Iterator[tuple[str, Receipt]]:
-        for path in self._listed("pieces"):
-            name = unquote(path.stem)
-            if receipt := self.receipt(name):
-                yield name, receipt
+        names = [unquote(path.stem) for path in self._listed("pieces")]
+        found = zip(names, for_each(self.path, self.receipt, names), strict=True)
+        return ((name, receipt) for name, receipt in found if receipt)
 
     def record(self, name: str, receipt: Receipt, seconds: float) -> None:
         record = {"key": receipt.key, "facts": receipt.facts, "files": receipt.files}
@@ -114,18 +114,35 @@ class Output:
 
     def seal(self, facts: dict[str, Any], face: FileTable) -> None:
         """Declare the output whole. `face` holds the files that make it look so, such as the report."""
-        remove(self.path / SCRATCH)
-        files: FileTable = {}
-        for name, receipt in self.receipts():
-            if any(file.startswith(SCRATCH) for file in receipt.files):
-                remove(self.receipt_path(name))
-            else:
-                files |= receipt.files
-        self.sweep(files | face)
-        children = [self.name_of(child) for child in self.children() if child.read_seal()]
+        kept = (receipt.files for _, receipt in self.receipts() if not _is_scratch(receipt))
+        files = {name: entry for each in kept for name, entry in each.items()}
+        children = [
+            self.name_of(each) for each in self.children() if each.read_seal() and not self._spent(each)
+        ]
         facts = facts | {"children": children, "provenance": environment()}
         write_json(self.ledger / "seal.json", {"facts": facts, "face": list(face), "files": files | face})
+
+    def tidy(self) -> None:
+        """Once the output is whole, remove what only served to make it. Any sooner would risk pieces."""
+        seal, receipts = self.read_seal(), dict(self.receipts())
+        if not seal or not seal.files.keys() <= {name for each in receipts.values() for name in each.files}:
+            return
+        for child in self.children():
+            if self._spent(child):
+                self.disown(child)
+            else:
+                child.tidy()
+        for name in (name for name, receipt in receipts.items() if _is_scratch(receipt)):
+            remove(self.receipt_path(name))
+        remove(self.path / SCRATCH)
         remove(self.previous)
+        self.sweep(
+            [*seal.files, *(f"{self.annex or '.'}/{LEDGER}/{each}/_" for each in ("pieces", "children"))]
+        )
+
+    def _spent(self, child: "Output") -> bool:
+        """The stores inside an annex are steps towards its table."""
+        return bool(self.annex) and self.name_of(child).startswith(f"{self.annex}/")
 
     def unseal(self) -> None:
         if seal := read_json(self.ledger / "seal.json"):
@@ -173,8 +190,7 @@ class Output:
         children = self.children()
         for child in children:
             child.discard()
-        for name in names:
-            remove(self.path / name)
+        for_each(self.path, remove, [self.path / name for name in names])
         for item in self.ledger.iterdir():
             if item.name != "manifest.json":
                 remove(item)
@@ -200,8 +216,16 @@ class Output:
         folders = {root / folder for name in names for folder in Path(name).parents}
         if self.annex:
             folders.discard(root)  # it is the user's, and another command may be writing there
+            table = Path(self.annex.removesuffix(ANNEX_SUFFIX))
+            for name in (table.name, table.with_suffix(".html").name):
+                for draft in root.glob(f"{draft_prefix(name)}*{PARTIAL}"):
+                    draft.unlink(missing_ok=True)
         for folder in sorted(folders, reverse=True):
             for draft in folder.glob(f".*{PARTIAL}"):
                 draft.unlink(missing_ok=True)
             with contextlib.suppress(OSError):
                 folder.rmdir()
+
+
+def _is_scratch(receipt: Receipt) -> bool:
+    return any(name.startswith(SCRATCH) for name in receipt.files)

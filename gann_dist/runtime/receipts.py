@@ -12,6 +12,7 @@ from upath import UPath
 
 from gann_dist.errors import GannError
 from gann_dist.runtime.files import checksum, public, replacing, size_of
+from gann_dist.runtime.storage import for_each
 
 if TYPE_CHECKING:
     import numpy as np
@@ -44,8 +45,8 @@ class Receipt:
 
     def faults(self, *, deep: bool = False) -> Iterator[tuple[str, str]]:
         """Each file that is not as it was written, and how. Only `deep` reads the contents."""
-        for name, (size, expected) in self.files.items():
-            found = size_of(self.folder / name)
+        sizes = for_each(self.folder, lambda name: size_of(self.folder / name), self.files)
+        for (name, (size, expected)), found in zip(self.files.items(), sizes, strict=True):
             if found is None:
                 yield name, "is missing"
             elif found != size:
@@ -65,6 +66,7 @@ class Files:
     """A piece's way to write: each file appears whole, and its checksum goes on the receipt."""
 
     folder: UPath
+    guard: Callable[[], None] = lambda: None  # may forbid a file at the last moment
     written: FileTable = field(default_factory=dict)
 
     @contextmanager
@@ -72,6 +74,7 @@ class Files:
         with replacing(self.folder / name) as draft:
             yield draft
             self.written[name] = (draft.stat().st_size, checksum(draft))
+            self.guard()
 
     @contextmanager
     def stream(self, name: str) -> Iterator[Callable[[bytes | memoryview], None]]:
@@ -85,6 +88,7 @@ class Files:
 
             yield append
             self.written[name] = (file.tell(), digest.hexdigest())
+            self.guard()
 
     def write(self, name: str, data: bytes | memoryview) -> None:
         with self.stream(name) as append:

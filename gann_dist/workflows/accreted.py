@@ -29,7 +29,7 @@ from gann_dist.stars.conditions import Condition, variables_of
 from gann_dist.stars.estimates import out_of_fold, reading_key
 from gann_dist.stars.schema import SCORE_STORE
 from gann_dist.stars.settings import CatalogueSettings
-from gann_dist.workflows.outcome import Outcome, writing
+from gann_dist.workflows.outcome import Outcome, paths_in, writing
 from gann_dist.workflows.prediction import write_prediction
 from gann_dist.workflows.reports import SOLE, plan_report, results_stem, subject, summarise
 from gann_dist.workflows.stars import as_store, identify_stars, locate_stars, open_star_store
@@ -55,7 +55,8 @@ def run_accreted(stores: Paths, out: PathLike, *, overwrite: bool = False, **opt
         galaxies[name] = open_star_store(path)
     for store in galaxies.values():
         check_store(store, settings)
-    with writing(run, where, overwrite) as cluster:
+    inputs = [*(store.path for store in galaxies.values()), *paths_in(settings)]
+    with writing(run, where, overwrite, inputs) as cluster:
         earlier = earlier_galaxies(run, galaxies)
         seen, features = _as_surveyed(cluster, run, list(galaxies.values()), settings, CatalogueSettings())
         settings = settings.model_copy(update={"features": features or settings.features})
@@ -93,7 +94,7 @@ def train_accreted(
     readings = _own_columns(
         [*paths, *([locate(settings.noise_from)] if settings.noise_from else [])], settings
     )
-    with writing(model, where, overwrite) as cluster:
+    with writing(model, where, overwrite, [*paths, *paths_in(settings)]) as cluster:
         stores = [
             as_store(
                 cluster, path, model, reading, [*(settings.features or ()), *variables_of(conditions)], False
@@ -163,7 +164,8 @@ def predict_accreted(
             "input stars": identity,
         }
     )
-    return write_prediction(locate(out), (PREDICTION, SCORE_STORE), key, where, overwrite, plan)
+    inputs = [locate(model), path, *paths_in(settings)]
+    return write_prediction(locate(out), (PREDICTION, SCORE_STORE), key, where, overwrite, plan, inputs)
 
 
 def _stores_in(path: UPath) -> list[UPath]:

@@ -38,6 +38,6 @@ def compare_accreted(
         write_comparison, {"name": output.path.name, "command": "compare"}, ours, theirs, estimated
     )
     results = Job(write, output=output, name=results_stem(output), key=key)
-    with writing(output, where, overwrite) as cluster:
+    with writing(output, where, overwrite, map(locate, (scores, reference, estimates))) as cluster:
         scatter(cluster, output, [plan_report(output, {SOLE: subject(results)})], "Comparing")
     return summarise(output)

@@ -1,8 +1,11 @@
 """`gann status` and `gann verify`."""
 
+from dataclasses import replace
+
 from gann_dist.errors import GannError
 from gann_dist.runtime.files import PathLike, locate, public
 from gann_dist.runtime.health import Status, find_damage, read_status
+from gann_dist.runtime.lease import holder, refuse_if_held
 from gann_dist.runtime.output import Output
 from gann_dist.workflows.outcome import Outcome
 from gann_dist.workflows.study.ledger import DONE, STUDY, WAITING, outputs_at, recorded_stages
@@ -13,12 +16,14 @@ _MOST_NAMED = 10
 def status(path: PathLike) -> Status:
     """How far a run, store, model or study has got, and which jobs failed."""
     output = Output.find(locate(path))
-    return _study_status(output) if output.kind == STUDY else read_status(output)
+    found = _study_status(output) if output.kind == STUDY else read_status(output)
+    return replace(found, writer=holder(output))
 
 
 def verify(path: PathLike) -> Outcome:
     """Read every file of a run, store, model or study against its checksum. Raises `GannError` on damage."""
     output = Output.find(locate(path))
+    refuse_if_held(output)  # or a piece that is being rewritten would pass for damaged
     (checked, damage), parts = find_damage(output), [output]
     for name, (place, state) in recorded_stages(output).items():
         parts += (own := outputs_at(place))

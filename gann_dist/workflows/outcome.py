@@ -1,18 +1,21 @@
 """What a workflow returns, and how it takes charge of its output."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from upath import UPath
 
-from gann_dist.errors import GannError
+from gann_dist.errors import GannError, StorageError
 from gann_dist.runtime.aside import restore, set_aside
 from gann_dist.runtime.cluster import Cluster, open_cluster
-from gann_dist.runtime.files import public
+from gann_dist.runtime.files import locate, public
 from gann_dist.runtime.jobs import was_refused
+from gann_dist.runtime.lease import holding
 from gann_dist.runtime.output import Output
 from gann_dist.runtime.settings import ClusterSettings
+from gann_dist.runtime.storage import storage_faults
+from gann_dist.settings import Settings
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,21 +33,51 @@ class Outcome:
         return "\n".join([*self.summary, *([f"Report: {public(self.report)}"] if self.report else [])])
 
 
+def paths_in(settings: Settings) -> list[UPath]:
+    given = ((getattr(settings, name), several) for name, several in settings.path_fields().items())
+    return [locate(text) for value, several in given for text in (value if several else [value]) if text]
+
+
+@contextmanager
+def in_charge(output: Output, settings: ClusterSettings, inputs: Iterable[UPath] = ()) -> Iterator[Cluster]:
+    """No other command writes the output meanwhile, and workers must see `inputs`."""
+    with open_cluster(settings) as cluster, storage_faults(), holding(output) as lease, storage_faults():
+        outer, cluster.lease = cluster.lease, lease
+        cluster.inputs += inputs
+        try:
+            yield cluster
+            if lease:
+                lease.check()
+                output.tidy()
+        finally:
+            cluster.lease = outer
+
+
 @contextmanager
 def writing(
-    output: Output, settings: ClusterSettings, overwrite: bool, *, cheap: bool = False
+    output: Output,
+    settings: ClusterSettings,
+    overwrite: bool,
+    inputs: Iterable[UPath] = (),
+    *,
+    cheap: bool = False,
 ) -> Iterator[Cluster]:
     """A command that fails before it has written anything leaves all as it was, even with `overwrite`.
 
     `cheap` pieces only rearrange the input. They are not kept from an input that is refused, since they
     would refuse the corrected command in turn.
     """
-    with open_cluster(settings) as cluster:
+    with in_charge(output, settings, inputs) as cluster:
         if overwrite and output.ledger.exists():
+            output.tidy()
             set_aside(output)
         try:
             yield cluster
+        except StorageError:
+            raise
         except GannError as error:
+            if cluster.lease:
+                cluster.lease.check()
             if cheap and was_refused(output) and not output.receipt("results"):
                 output.discard()
             if not any(receipt.files for _, receipt in output.receipts()):
@@ -52,9 +85,9 @@ def writing(
                     restore(output)
                 elif not (output.ledger / "plan.json").exists():
                     output.discard()
-            elif output.previous.exists():
-                raise GannError(
-                    f"{error} (to resume, leave out --overwrite; "
+            elif output.previous.exists() and not output.read_seal():
+                raise type(error)(
+                    f"{error.args[0]} (to resume, leave out --overwrite; "
                     f"the old {output.kind} is in {public(output.previous)})"
                 ) from None
             raise

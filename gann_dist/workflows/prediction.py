@@ -7,7 +7,7 @@ from upath import UPath
 
 from gann_dist.errors import GannError
 from gann_dist.runtime.cluster import Cluster
-from gann_dist.runtime.files import public
+from gann_dist.runtime.files import checksum, public, read_json, write_json
 from gann_dist.runtime.jobs import Job, check_key, scatter
 from gann_dist.runtime.output import ANNEX_SUFFIX, Output
 from gann_dist.runtime.receipts import Files, Receipt
@@ -17,43 +17,36 @@ from gann_dist.runtime.tables.formats import WRITABLE
 from gann_dist.workflows import reports
 from gann_dist.workflows.outcome import Outcome, writing
 
+_EXPORTED = "exported.json"
+
 # Given the prediction and the store for its rows: the job that seals that store, and that of the results.
 Planner = Callable[[Cluster, Output, Output], tuple[Job, Job]]
 
 
 def write_prediction(
-    table: UPath, kinds: tuple[str, str], key: Facts, where: ClusterSettings, overwrite: bool, plan: Planner
+    table: UPath,
+    kinds: tuple[str, str],
+    key: Facts,
+    where: ClusterSettings,
+    overwrite: bool,
+    plan: Planner,
+    inputs: list[UPath],
 ) -> Outcome:
     """`kinds` are those of the prediction and of the store of its rows."""
     output = _reserve(table, kinds[0])
     rows = Output(table if table.suffix == ".zarr" else output.path / output.annex / "rows.zarr", kinds[1])
-    if done := output.receipt("table"):
-        overwrite = overwrite or not table.exists()
-    if done and not overwrite:
-        check_key(public(table), "results", done.key, key)
-        if (
-            is_whole(output)
-            and (rows.path != table or is_whole(rows))
-            and reports.page_owner(output) == table.name
-        ):
-            return reports.summarise(output)
-    with writing(output, where, overwrite) as cluster:
+    overwrite = overwrite or bool(output.receipt("table") and not table.exists())
+    with writing(output, where, overwrite, inputs) as cluster:
+        if done := output.receipt("table"):
+            check_key(public(table), "results", done.key, key)
+            whole = is_whole(output) and (rows.path != table or is_whole(rows))
+            if whole and reports.page_owner(output) == table.name:
+                return reports.summarise(output)
         sealed, results = plan(cluster, output, rows)
-        export = Job(partial(_export, table), [sealed], output=output, name="table", key=key)
+        export = Job(partial(_export, output, table), [sealed], output=output, name="table", key=key)
         report = reports.plan_report(output, {reports.SOLE: reports.subject(results)}, [export])
         scatter(cluster, output, [report], "Predicting")
     return reports.summarise(output)
-
-
-def export_store(store: Store, files: Files, name: str) -> None:
-    from gann_dist.runtime.tables.write import write_table
-
-    layout = store.layout
-    blocks = (block.read(*layout.variables) for block in store.blocks())
-    with files.create(name) as draft, draft.open("wb") as file:
-        write_table(
-            file, UPath(name).suffix, blocks, layout.rows, layout.variables, store.facts["text_width"]
-        )
 
 
 def _reserve(table: UPath, kind: str) -> Output:
@@ -61,9 +54,9 @@ def _reserve(table: UPath, kind: str) -> Output:
     if table.suffix.lower() not in WRITABLE and table.suffix != ".zarr":
         raise GannError(f"cannot write {public(table)}; end its name in {', '.join(WRITABLE)} or .zarr")
     output = Output.reserve(table.with_name(table.name + ANNEX_SUFFIX), kind, annex=True)
-    written = output.receipt("table")
+    written = read_json(output.ledger / _EXPORTED) or []
     ours = table in [child.path for child in output.children()] or (
-        written is not None and table.name in written.files and not any(written.faults(deep=True))
+        table.is_file() and checksum(table) in written
     )
     for path, free in ((table, ours), (reports.page_path(output), reports.page_owner(output))):
         if path.exists() and not free:
@@ -73,6 +66,17 @@ def _reserve(table: UPath, kind: str) -> Output:
     return output
 
 
-def _export(table: UPath, files: Files, sealed: Receipt) -> None:
-    if sealed.folder != table:
-        export_store(Store.open(sealed.folder), files, table.name)
+def _export(output: Output, table: UPath, files: Files, sealed: Receipt) -> None:
+    from gann_dist.runtime.tables.write import write_table
+
+    if sealed.folder == table:
+        return
+    store = Store.open(sealed.folder)
+    layout, widths = store.layout, store.facts["text_width"]
+    with files.create(table.name) as draft:
+        with draft.open("wb") as file:
+            blocks = (block.read(*layout.variables) for block in store.blocks())
+            write_table(file, table.suffix, blocks, layout.rows, layout.variables, widths)
+        # Before the table appears, so that a kill cannot leave one that passes for the user's.
+        earlier = read_json(output.ledger / _EXPORTED) or []
+        write_json(output.ledger / _EXPORTED, list(dict.fromkeys([*earlier, checksum(draft)])))

@@ -15,7 +15,6 @@ from urllib.parse import quote, unquote
 
 from upath import UPath
 
-from gann_dist.runtime.cluster import open_cluster
 from gann_dist.runtime.files import PathLike, locate, public, remove, replacing
 from gann_dist.runtime.jobs import Job, Step, check_key, digest, given, scatter
 from gann_dist.runtime.output import ANNEX_SUFFIX, Output
@@ -23,7 +22,7 @@ from gann_dist.runtime.provenance import environment
 from gann_dist.runtime.receipts import Files, Receipt
 from gann_dist.runtime.settings import ClusterSettings
 from gann_dist.runtime.store import Facts, is_whole
-from gann_dist.workflows.outcome import Outcome
+from gann_dist.workflows.outcome import Outcome, in_charge
 
 SOLE = ""  # the name of a subject that has its output to itself
 
@@ -47,8 +46,8 @@ def write_report(path: PathLike, **options: Any) -> Outcome:
         for file, fault in results.faults(deep=True):
             raise seal.damaged(file, fault)
         subjects[name] = (given(results), key)
-    with open_cluster(ClusterSettings.parse(options)) as cluster:
-        cluster.client  # noqa: B018 - connect before anything is given up
+    with in_charge(output, ClusterSettings.parse(options)) as cluster:
+        cluster.admit()  # before anything is given up
         for name in subjects:
             drawn = output.receipt(_within("figures", name))
             remove(output.receipt_path(_within("figures", name)))
@@ -169,7 +168,4 @@ def _publish(
             draft.write_bytes(f"{page}\n<!-- gann prediction: {quote(_title(output))} -->".encode())
     else:
         files.write("report.html", page.encode())
-    for child in output.children():
-        if output.annex and output.name_of(child).startswith(f"{output.annex}/"):
-            output.disown(child)
     output.seal({"subjects": keys}, files.written)

@@ -4,10 +4,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from gann_dist.errors import GannError
+from upath import UPath
+
+from gann_dist.errors import GannError, HaltError
 from gann_dist.runtime.cluster import Cluster
 from gann_dist.runtime.files import PathLike, locate, public
-from gann_dist.runtime.jobs import Job, given, scatter
+from gann_dist.runtime.jobs import Job, given, scatter, was_refused
 from gann_dist.runtime.output import LEDGER, Output
 from gann_dist.runtime.settings import ClusterSettings, split_options
 from gann_dist.runtime.store import Facts, Store
@@ -31,7 +33,7 @@ from gann_dist.spectra.settings import (
 )
 from gann_dist.spectra.training import Recipe
 from gann_dist.stars.schema import ESTIMATE_STORE
-from gann_dist.workflows.outcome import Outcome, writing
+from gann_dist.workflows.outcome import Outcome, paths_in, writing
 from gann_dist.workflows.prediction import write_prediction
 from gann_dist.workflows.reports import SOLE, is_reported, plan_report, results_stem, subject, summarise
 
@@ -72,7 +74,7 @@ def evaluate_spectra(
     def plan(sample: Job, stars: int) -> Job:
         return plan_evaluation(output, trained, sample, about)
 
-    return _analyse(output, spectra, settings, request, key, where, overwrite, plan)
+    return _analyse(output, spectra, settings, request, key, where, overwrite, plan, locate(model))
 
 
 def spectra_importance(
@@ -90,7 +92,7 @@ def spectra_importance(
     resolved["noise_mode"] = _noise_mode(settings)
     plan = partial(plan_importance, output, trained, settings, _about("importance", spectra, resolved))
     key = {"input model": trained.digest} | resolved
-    return _analyse(output, spectra, settings, request, key, where, overwrite, plan)
+    return _analyse(output, spectra, settings, request, key, where, overwrite, plan, locate(model))
 
 
 def predict_spectra(
@@ -106,7 +108,9 @@ def predict_spectra(
         )
 
     key = {"input model": trained.digest, "input spectra": spectra.digest}
-    return write_prediction(locate(out), (PREDICTION, ESTIMATE_STORE), key, where, overwrite, plan)
+    return write_prediction(
+        locate(out), (PREDICTION, ESTIMATE_STORE), key, where, overwrite, plan, [locate(model), spectra.path]
+    )
 
 
 def _fit(command: str, store: PathLike, output: Output, overwrite: bool, options: Facts) -> Outcome:
@@ -157,6 +161,7 @@ def _analyse(
     where: ClusterSettings,
     overwrite: bool,
     plan: Callable[[Job, int], Job],
+    *models: UPath,
 ) -> Outcome:
     """Gather the labelled stars, and then run what `plan` makes of them and their number."""
     if settings.columns and not settings.labels:
@@ -166,16 +171,18 @@ def _analyse(
     if settings.noise_from and key["noise_mode"] != "none":
         check_noise(store, observed := _open_store(settings.noise_from), request.basis)
         key, noise = key | {"input noise": observed.digest}, plan_noise(store, observed, request.cuts)
-    if not overwrite and is_reported(output, key):
-        return summarise(output)
-    with writing(output, where, overwrite) as cluster:
+    with writing(output, where, overwrite, [store.path, *paths_in(settings), *models]) as cluster:
+        if is_reported(output, key):
+            return summarise(output)
         sample = plan_sample(output, store, labels, noise, request, key)
         stars = scatter(cluster, output, [sample], "Choosing stars")[sample].facts["stars"]
         report = plan_report(output, {SOLE: subject(plan(sample, stars))})
         try:
             scatter(cluster, output, [report], "Fitting and testing")
+        except HaltError:
+            raise
         except GannError:
-            if [name for name, _ in output.receipts()] == [sample.name]:
+            if was_refused(output) and [name for name, _ in output.receipts()] == [sample.name]:
                 output.discard()  # nothing worth resuming, and it would refuse the corrected command
             raise
     return summarise(output)

@@ -11,7 +11,7 @@ from gann_dist.spectra.grid.nodes import describe
 from gann_dist.spectra.grid.plan import MISSING, grid_models
 from gann_dist.spectra.grid.settings import GridSettings
 from gann_dist.spectra.schema import SPECTRA_STORE
-from gann_dist.workflows.outcome import Outcome, writing
+from gann_dist.workflows.outcome import Outcome, paths_in, writing
 
 MOST_NAMED = 3
 
@@ -24,7 +24,7 @@ def grid_spectra(models: Paths, out: PathLike, *, overwrite: bool = False, **opt
     settings, where = split_options(GridSettings, options)
     paths = locate_all(models, "grid of models")
     output = Output.reserve(locate(out), SPECTRA_STORE)
-    with writing(output, where, overwrite) as cluster:
+    with writing(output, where, overwrite, [*paths, *paths_in(settings)]) as cluster:
         grid_models(cluster, paths, output, settings)
     return Outcome(output.path, _summary(Store.open(output.path)))
 

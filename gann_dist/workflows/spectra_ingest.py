@@ -13,7 +13,7 @@ from gann_dist.spectra.readers.files import find_files
 from gann_dist.spectra.schema import SPECTRA_STORE
 from gann_dist.spectra.settings import IngestSettings
 from gann_dist.stars.schema import ESTIMATE_STORE
-from gann_dist.workflows.outcome import Outcome, writing
+from gann_dist.workflows.outcome import Outcome, paths_in, writing
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -38,7 +38,7 @@ def ingest_spectra(files: Paths, out: PathLike, *, overwrite: bool = False, **op
     settings, where = split_options(IngestSettings, options)
     paths = find_files(locate_all(files, "file of spectra"))
     output = Output.reserve(locate(out), SPECTRA_STORE)
-    with writing(output, where, overwrite) as cluster:
+    with writing(output, where, overwrite, [*paths, *paths_in(settings)]) as cluster:
         ingest_files(cluster, paths, output, settings)
     return Outcome(output.path, _summary(Store.open(output.path)))
 

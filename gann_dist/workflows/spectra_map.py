@@ -44,10 +44,10 @@ def map_spectra(
         "input positions": digest([fingerprint([table]) for table in tables]),
         "input members": [fingerprint([table]) for table in members],
     }
-    if not overwrite and is_reported(output, key):
-        return summarise(output)
     about = {"name": output.path.name, "command": "map", "settings": resolved, "model": _model_behind(path)}
-    with writing(output, where, overwrite, cheap=True) as cluster:
+    with writing(output, where, overwrite, [path, *tables, *members], cheap=True) as cluster:
+        if is_reported(output, key):
+            return summarise(output)
         count = plan_count(output, rows, key)
         total = scatter(cluster, output, [count], "Counting estimates")[count].facts["rows"]
         results = plan_map(count, total, rows, tables, members[0] if members else None, settings, about)

@@ -6,7 +6,7 @@ from typing import Any
 from upath import UPath
 
 from gann_dist.accreted.ensemble import describe_store
-from gann_dist.errors import GannError
+from gann_dist.errors import GannError, HaltError
 from gann_dist.report.accreted.answer import store_lines
 from gann_dist.runtime.cluster import open_cluster
 from gann_dist.runtime.files import PathLike, Paths, locate, locate_all, public
@@ -18,7 +18,7 @@ from gann_dist.stars.readers.gann_tables import gann_tables
 from gann_dist.stars.schema import STAR_STORE
 from gann_dist.stars.settings import CatalogueSettings, IngestSettings, SnapshotSettings
 from gann_dist.stars.snapshot import Choice
-from gann_dist.workflows.outcome import Outcome, writing
+from gann_dist.workflows.outcome import Outcome, paths_in, writing
 from gann_dist.workflows.stars import MOCK, is_star_table
 
 _OF_ONE_GALAXY = ("centre", "r200", "satellite")
@@ -46,6 +46,8 @@ def ingest_stars(source: Paths, out: PathLike, *, overwrite: bool = False, **opt
         for name, each, choice in galaxies:
             try:
                 lines += _ingest(each, choice, out / f"{name}.zarr", settings, where, overwrite)
+            except HaltError:
+                raise
             except GannError as error:
                 failures.append(f"{name}: {error}")
     if failures:
@@ -98,7 +100,7 @@ def _ingest(
     if table:
         from gann_dist.stars.catalogue.ingest import ingest_catalogue
 
-        with writing(output, where, overwrite) as cluster:
+        with writing(output, where, overwrite, [source, *paths_in(settings)]) as cluster:
             stated = settings.format == "gann"
             ingest_catalogue(
                 cluster, source, output, settings, block_size=settings.block_size, gann_format=stated
@@ -112,7 +114,8 @@ def _ingest(
                 raise GannError(f"{public(source)} is a {ours.kind} already; give a halo folder or a table")
             ours.require_seal()
         snapshot = open_snapshot(source, settings, choice)
-        with writing(output, where, overwrite) as cluster:
+        read = [*snapshot.files, *(snapshot.truth.files if snapshot.truth else ())]
+        with writing(output, where, overwrite, read) as cluster:
             ingest_snapshot(cluster, snapshot, choice, output, settings)
     stars = describe_store(Store.open(output.path))
     heading = f"{public(output.path)}: {stars['rows']:,} stars"

@@ -15,6 +15,7 @@ from gann_dist.runtime.files import locate, public
 from gann_dist.runtime.settings import ClusterSettings
 from gann_dist.runtime.store import Facts
 from gann_dist.settings import Settings, suggestion
+from gann_dist.workflows.outcome import paths_in
 from gann_dist.workflows.study.commands import COMMANDS
 from gann_dist.workflows.study.settings import StudyFile, StudySettings
 
@@ -36,6 +37,10 @@ class Stage:
     @property
     def settings(self) -> Settings:
         return COMMANDS[self.command].settings.parse(self.options)
+
+    @property
+    def reads(self) -> list[UPath]:
+        return [*(path for paths in self.inputs.values() for path in paths), *paths_in(self.settings)]
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,10 @@ def read_study(path: UPath, given: StudySettings) -> Study:
             raise GannError('there is no stage; add one, as [stage.NAME] with command = "spectra cv"')
         with _within("[cluster]"):
             cluster = ClusterSettings.parse(file.cluster)
+            if cluster.scheduler and ":" not in cluster.scheduler:
+                cluster = cluster.overridden(
+                    {"scheduler": _beside(path.parent, cluster.scheduler), "wait": cluster.wait}
+                )
         for option, names, known in (
             ("--input", given.inputs, file.inputs),
             ("--redo", given.redo, file.stage),

@@ -2,14 +2,13 @@
 
 from typing import Any
 
-from gann_dist.errors import ChangedError, GannError
-from gann_dist.runtime.cluster import open_cluster
+from gann_dist.errors import ChangedError, GannError, HaltError
 from gann_dist.runtime.files import PathLike, locate
 from gann_dist.runtime.jobs import scatter
 from gann_dist.runtime.output import Output
 from gann_dist.runtime.progress import say
-from gann_dist.runtime.settings import split_options
-from gann_dist.workflows.outcome import Outcome
+from gann_dist.runtime.settings import part_options
+from gann_dist.workflows.outcome import Outcome, in_charge
 from gann_dist.workflows.reports import SOLE, plan_report, subject, summarise
 from gann_dist.workflows.study.commands import COMMANDS
 from gann_dist.workflows.study.file import Stage, Study, read_study
@@ -23,16 +22,18 @@ def run_study(file: PathLike, *, overwrite: bool = False, **options: Any) -> Out
 
     `options` are those of `gann run`, such as `dry_run=True` or `inputs={"library": "library.fits"}`.
     """
-    settings, where = split_options(StudySettings, options)
+    own, cluster_options = part_options(options)
+    settings = StudySettings.parse(own)
     study = read_study(locate(file), settings)
     output = Output.reserve(study.out, STUDY)
-    where = where if where.model_fields_set else study.cluster
+    where = study.cluster.overridden(cluster_options)
     again = study.downstream({stage.name for stage in study.stages} if overwrite else set(settings.redo))
     if settings.dry_run:
         from gann_dist.workflows.study.forecast import forecast_lines
 
         return Outcome(output.path, forecast_lines(study, where, again))
-    with open_cluster(where) as cluster:
+    inputs = [path for stage in study.stages for path in stage.reads if study.out not in path.parents]
+    with in_charge(output, where, inputs) as cluster:
         outcomes = _run_stages(output, study, again)
         report = plan_report(output, {SOLE: subject(plan_results(output, study, outcomes))})
         scatter(cluster, output, [report], "Writing the study's report")
@@ -50,8 +51,10 @@ def _run_stages(output: Output, study: Study, again: set[str]) -> dict[str, Outc
         say(f"Stage {number} of {len(study.stages)}, {stage.name}: gann {stage.command}")
         try:
             outcomes[stage.name] = _run(stage, stage.name in again)
+        except HaltError:
+            raise
         except ChangedError as error:
-            failed[stage.name] = f"{error.difference}; add --redo {stage.name} to start it again"
+            failed[stage.name] = f"{error.args[0]}; add --redo {stage.name} to start it again"
         except GannError as error:
             failed[stage.name] = str(error)
         states[stage.name] = stage.out, failed.get(stage.name, DONE)
