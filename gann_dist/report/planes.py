@@ -33,6 +33,7 @@ def plane(
     *,
     by_age: bool = False,
     mark: float = np.nan,
+    nouns: tuple[str, str] = ("star", "stars"),
 ) -> Figure:
     """Cells are coloured by median age or by their share of the panel. `mark` is a value of `x` to rule."""
     figure, panels, bar = grid(len(populations), *(printable(axis_label(name), 40) for name in (x, y)))
@@ -43,7 +44,7 @@ def plane(
         age = population.known(x, y, "age")[2] if by_age else None
         draw_stars(axes, across, up, weight, spans, age)
         if not len(weight):
-            why = "values not stored" if population.count else "no stars"
+            why = "values not stored" if population.count else f"no {nouns[1]}"
             axes.text(0.5, 0.5, why, color=GREY, ha="center", va="center", transform=axes.transAxes)
         if np.isfinite(mark) and len(weight):
             axes.axvline(mark, color=INK, linewidth=0.6, linestyle=":")
@@ -52,8 +53,8 @@ def plane(
         )
         axes.xaxis.set_inverted(x in _REVERSED)
         axes.yaxis.set_inverted(y in _REVERSED)
-        axes.set_title(f"{printable(population.title, 24)}\n{counted(population.count)}")
-    colour_bar(bar, by_age=by_age, by_mass=all(each.by_mass for each in populations))
+        axes.set_title(f"{printable(population.title, 24)}\n{counted(population.count, *nouns)}")
+    colour_bar(bar, by_age=by_age, by_mass=all(each.by_mass for each in populations), noun=nouns[1])
     return figure
 
 
@@ -73,22 +74,24 @@ def draw_stars(
         axes.scatter(across, up, s=5, color=shade, edgecolors=INK, linewidths=0.2)
 
 
-def colour_bar(axes: Axes, *, by_age: bool = False, by_mass: bool = False) -> None:
+def colour_bar(axes: Axes, *, by_age: bool = False, by_mass: bool = False, noun: str = "stars") -> None:
     ticks: dict[float, str] = (
         {0: "0", 4: "4", 8: "8", 12: "12"} if by_age else {1e-4: "0.01", 1e-3: "0.1", 0.01: "1", 0.1: "10"}
     )
-    label = "Median age (Gyr)" if by_age else f"{'Mass' if by_mass else 'Stars'} in cell (%)"
+    label = "Median age (Gyr)" if by_age else f"{'Mass' if by_mass else noun.title()} in cell (%)"
     draw_scale(axes, _colours(by_age), ticks, label)
 
 
-def draw_scale(axes: Axes, colours: ScalarMappable, ticks: dict[float, str], label: str) -> None:
-    """A plain image, which costs a fraction of Matplotlib's own colour bar."""
+def draw_scale(
+    axes: Axes, colours: ScalarMappable, ticks: dict[float, str], label: str, away: float = 5.6
+) -> None:
+    """A plain image, which costs a fraction of Matplotlib's own colour bar. `away` is in its widths."""
     ramp = colours.cmap(np.arange(colours.cmap.N), bytes=True)[:, None]
     axes.imshow(ramp, extent=(0, 1, 0, 1), origin="lower", aspect="auto", interpolation="none")
     axes.set_xticks([])
     axes.yaxis.tick_right()
     axes.set_yticks(colours.norm(np.array(list(ticks), float)), list(ticks.values()))
-    axes.text(5.6, 0.5, label, rotation=90, ha="center", va="center", transform=axes.transAxes)
+    axes.text(away, 0.5, label, rotation=90, ha="center", va="center", transform=axes.transAxes)
 
 
 def span(samples: list[np.ndarray]) -> Span:

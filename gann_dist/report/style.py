@@ -78,14 +78,14 @@ def legend(axes: Axes, columns: int = 3) -> None:
     axes.legend(loc="lower center", bbox_to_anchor=(0.44, 1.0), ncols=columns, borderaxespad=0.2)
 
 
-def grid(panels: int, x_label: str, y_label: str) -> tuple[Figure, list[Axes], Axes]:
+def grid(panels: int, x_label: str, y_label: str, bar: float = _BAR) -> tuple[Figure, list[Axes], Axes]:
     """Panels across a page, labelled along the outer edge alone, and the axes of their colour bar."""
     rows = -(-panels // _MOST_COLUMNS)
     columns = -(-panels // rows)
-    width = min((PAGE - _LEFT - _BAR) / columns - _GAP, 2.4)
+    width = min((PAGE - _LEFT - bar) / columns - _GAP, 2.4)
     tall = max(_PANEL_HEIGHT, 0.75 * width)
     right, top = _LEFT + columns * (width + _GAP), _BOTTOM + rows * (tall + _TITLE) - _TITLE
-    figure, made = Figure((right + _BAR, top + _TITLE)), []
+    figure, made = Figure((right + bar, top + _TITLE)), []
     for index in range(panels):
         row, column = divmod(index, columns)
         axes = _place(
@@ -130,6 +130,22 @@ def abreast(
     made = [_place(figure, left + column * step, bottom, step - gap, height) for column in range(columns)]
     for axes in made:
         axes.xaxis.set_label_coords(0.5, -(bottom - 0.2) / height)
+    return figure, made
+
+
+def wide(rows: int, columns: int, height: float, *, top: float) -> tuple[Figure, list[Axes]]:
+    """Panels that fill a page's width, row by row, each with its own vertical scale."""
+    left, between, gap = 0.7, 0.55, 2 * _GAP
+    across = (PAGE - _RIGHT - left + between) / columns
+    figure, made = Figure((PAGE, _BOTTOM + rows * (height + gap) - gap + top)), []
+    for index in range(rows * columns):
+        row, column = divmod(index, columns)
+        bottom = _BOTTOM + (rows - 1 - row) * (height + gap)
+        axes = _place(figure, left + column * across, bottom, across - between, height)
+        axes.xaxis.set_label_coords(0.5, -0.22 / height)
+        axes.yaxis.set_label_coords(-0.52 / (across - between), 0.5)
+        axes.tick_params(labelbottom=row == rows - 1)
+        made.append(axes)
     return figure, made
 
 

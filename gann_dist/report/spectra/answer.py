@@ -3,16 +3,20 @@
 import math
 
 from gann_dist.report.spectra.cautions import cautions
+from gann_dist.report.spectra.nodes import nodes_answer
 from gann_dist.report.spectra.wording import (
     NAMES,
-    SUBSETS,
     amount,
     axis_label,
     describe_model,
+    is_grid,
     listed,
     metric,
     paragraph,
     plain,
+    subset_name,
+    tally,
+    training_set,
     unit,
 )
 from gann_dist.report.subject import Facts
@@ -24,7 +28,7 @@ _NOTABLE_GAIN = 0.05
 def summary_lines(results: Facts) -> list[str]:
     if "metrics" in results:
         lines = [*_cut_lines(results), *paragraph(model_answer(results)), *_metric_lines(results)]
-        lines += paragraph(alpha_answer(results))
+        lines += paragraph(alpha_answer(results) or nodes_answer(results))
     else:
         lines = [f"{results['name']}: {plain(headline(results))}"]
     return lines + [line for each in cautions(results) for line in paragraph(f"Note: {each.gist}")]
@@ -38,19 +42,19 @@ def headline(results: Facts) -> str:
             for row in results["metrics"]
             if row["subset"] == "all"
         ]
-        return f"On {counted(counts['stars'], 'held-out star')} the RMSE is {listed(errors)}."
+        return f"On {tally(results, counts['stars'], 'held-out')} the RMSE is {listed(errors)}."
     if not (estimated := counts["stars"] - counts["incomplete"]):
         return f"Nothing was estimated: no spectrum of {counts['stars']:,} is complete."
     return (
         f"Estimated {listed([NAMES[name] for name in targets])} for {estimated:,} of "
-        f"{counted(counts['stars'])}."
+        f"{tally(results, counts['stars'])}."
     )
 
 
 def model_answer(results: Facts) -> str:
     """Which stars the metrics are of."""
     model, tested = results["model"], results["counts"]["stars"]
-    learner, trained = describe_model(model), counted(model["stars"])
+    learner, trained = describe_model(model), training_set(model)
     if results["command"] == "cv":
         return f"A model of {learner}, cross-validated on {trained} in {results['settings']['folds']} folds."
     opening = f"A model of {learner}, trained on {trained}"
@@ -60,7 +64,10 @@ def model_answer(results: Facts) -> str:
     if results["command"] == "evaluate":
         seen = results["left_out_as_trained_on"]
         left_out = f", leaving out {seen:,} that it was trained on" if seen else ""
-        return f"{opening} and tested on {counted(tested, 'other')}{left_out}."
+        others = counted(tested, "other")
+        if is_grid(results) != model["synthetic"]:
+            others = tally(results, tested, "model" if is_grid(results) else "observed")
+        return f"{opening} and tested on {others}{left_out}."
     return f"{opening}."
 
 
@@ -73,6 +80,8 @@ def alpha_answer(results: Facts) -> str:
     margin = max(_NOTABLE_GAIN, 2 / math.sqrt(row["n"])) * theirs
     if ours < theirs - margin:
         verdict = "The model does better, so the spectra tell more of α than those three labels do."
+    elif results["model"]["synthetic"]:  # it saw no Galactic trend from which to infer α
+        verdict = "The model does no better, so its α adds nothing to those three."
     else:
         how = "worse" if ours > theirs + margin else "about as well"
         verdict = f"The model does {how}, so its α may be inferred from those three, and not measured."
@@ -87,12 +96,14 @@ def kept(results: Facts) -> int:
 
 
 def not_applied(results: Facts) -> list[str]:
-    return [cut["cut"] for cut in results["cuts"] if not cut["applied"]]
+    """The cuts on an observation's quality mean nothing for a grid, and are not missed."""
+    return [] if is_grid(results) else [cut["cut"] for cut in results["cuts"] if not cut["applied"]]
 
 
 def _cut_lines(results: Facts) -> list[str]:
     rows = counted(results["spectra"]["rows"], "spectrum", "spectra")
-    lines = [f"{results['name']}: kept {counted(kept(results))} of {rows}."]
+    left = f"{kept(results):,}" if is_grid(results) else counted(kept(results))
+    lines = [f"{results['name']}: kept {left} of {rows}."]
     lines += [f"  cut {cut['removed']:,}: {cut['cut']}" for cut in results["cuts"] if cut["removed"]]
     if idle := not_applied(results):
         text = f"not applied, for want of a column: {'; '.join(idle)}"
@@ -102,7 +113,7 @@ def _cut_lines(results: Facts) -> list[str]:
 
 def _metric_lines(results: Facts) -> list[str]:
     sizes = {row["subset"]: row["n"] for row in results["metrics"]}
-    rows = [["RMSE (within 1σ)", *(f"{SUBSETS[subset]} ({size:,})" for subset, size in sizes.items())]]
+    rows = [["RMSE (within 1σ)", *(f"{subset_name(results, each)} ({n:,})" for each, n in sizes.items())]]
     for label in results["model"]["targets"]:
         found = [metric(results, label, subset) for subset in sizes]
         cells = [

@@ -5,11 +5,13 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from gann_dist.report.planes import FEWEST_FOR_CONTOURS, colour_bar, draw_stars, span
+from gann_dist.report.planes import FEWEST_FOR_CONTOURS, colour_bar, draw_stars, plane, span
 from gann_dist.report.population import Arrays, Population
-from gann_dist.report.spectra.wording import NAMES, amount, axis_label, metric
+from gann_dist.report.spectra.node_maps import draw_hull
+from gann_dist.report.spectra.wording import NAMES, amount, axis_label, is_grid, metric, noun
 from gann_dist.report.style import BLUE, INK, VERMILION, beside, round_ticks, strip
 from gann_dist.report.subject import Facts
+from gann_dist.spectra.hull import PLANES
 from gann_dist.spectra.results import GIANT_LOGG
 
 _FEWEST_IN_BIN = 20
@@ -31,8 +33,23 @@ def against_labels(results: Facts, stars: Arrays, targets: list[str]) -> Figure:
         row = metric(results, name)
         axes.set_title(axis_label(name) + (f"\nRMSE {amount(name, row['rmse'])}" if row else ""))
     if len(stars["flag"]) >= FEWEST_FOR_CONTOURS:
-        colour_bar(beside(figure, panels[-1]))
+        colour_bar(beside(figure, panels[-1]), noun=noun(results))
     return figure
+
+
+def label_plane(results: Facts, groups: list[Population], name: str) -> Figure:
+    """One of `PLANES`, with the hull of a training set that is not just the stars shown."""
+    nouns = "spectrum" if is_grid(results) else "star", noun(results)
+    figure = plane(groups, *PLANES[name], axis_label, nouns=nouns)
+    if shows_hull(results, name):
+        for axes in figure.axes[: len(groups)]:
+            draw_hull(axes, results["model"]["hulls"][name])
+    return figure
+
+
+def shows_hull(results: Facts, name: str) -> bool:
+    others = results["command"] in ("evaluate", "predict")
+    return name in results["model"]["hulls"] and (others or is_grid(results))
 
 
 def normalised(stars: Arrays, name: str, error: str) -> np.ndarray:
@@ -41,7 +58,9 @@ def normalised(stars: Arrays, name: str, error: str) -> np.ndarray:
     return (stars[f"{name}_label"].astype(np.float64) - stars[name]) / np.where(scale > 0, scale, np.nan)
 
 
-def residuals(stars: Arrays, targets: list[str], error: str, whose: str) -> Figure | None:
+def residuals(
+    stars: Arrays, targets: list[str], error: str, whose: str, noun: str = "stars"
+) -> Figure | None:
     """`error` is the ending of the columns to divide by."""
     found = {name: normalised(stars, name, name + error) for name in targets}
     found = {name: values for name, values in found.items() if np.isfinite(values).any()}
@@ -49,25 +68,38 @@ def residuals(stars: Arrays, targets: list[str], error: str, whose: str) -> Figu
         return None
     figure, panels = strip(len(found), aside=_aside(len(found)), top=0.32)
     for axes, (name, values) in zip(panels, found.items(), strict=True):
-        known = np.isfinite(values)
-        giant = stars["logg_label"] < GIANT_LOGG if "logg_label" in stars else np.zeros_like(known)
-        # A survey's errors may be a hundredth of ours, so the range follows the residuals.
-        reach = max(4.0, 1.2 * float(np.quantile(np.abs(values[known]), 0.95)))
-        edges, peak = np.linspace(-reach, reach, (_RESIDUAL_BINS if known.sum() > 500 else 16) + 1), 0.0
-        for rows, title, colour in ((known, "All stars", BLUE), (known & giant, "Giants", VERMILION)):
-            if rows.any():
-                density = np.histogram(values[rows], edges)[0] / (rows.sum() * (edges[1] - edges[0]))
-                axes.stairs(density, edges, color=colour, label=title, linewidth=1)
-                peak = max(peak, density.max())
-        x = np.linspace(-4, 4, 81)
-        axes.plot(
-            x, np.exp(-x * x / 2) / np.sqrt(2 * np.pi), "--", color=INK, lw=0.7, label="Standard normal"
-        )
-        top = 1.1 * max(peak, 0.4) if reach < 10 else 1.25 * peak or 0.44
-        axes.set(xticks=_spaced_ticks(-reach, reach), yticks=round_ticks(0, top), xlim=(-reach, reach))
-        axes.set(ylim=(0, top), xlabel=f"Residual / {whose} σ", title=NAMES[name])
+        curves = [(f"All {noun}", BLUE, values), ("Giants", VERMILION, values[giants(stars)])]
+        draw_residuals(axes, curves, residual_reach(values))
+        axes.set(xlabel=f"Residual / {whose} σ", title=NAMES[name])
     panels[0].set_ylabel("Density")
-    return _finish(figure, panels)
+    return finish(figure, panels)
+
+
+def giants(stars: Arrays) -> np.ndarray:
+    return stars["logg_label"] < GIANT_LOGG if "logg_label" in stars else np.zeros(len(stars["flag"]), bool)
+
+
+def residual_reach(values: np.ndarray, share: float = 0.95) -> float:
+    """A survey's errors may be a hundredth of ours, so the range follows the residuals."""
+    return max(4.0, 1.2 * float(np.quantile(np.abs(values[np.isfinite(values)]), share)))
+
+
+def draw_residuals(
+    axes: Axes, curves: list[tuple[str, str, np.ndarray]], reach: float, bins: int = _RESIDUAL_BINS
+) -> None:
+    """Each curve is a title, a colour and residuals. Those beyond `reach` still count in its density."""
+    known = [values[np.isfinite(values)] for _, _, values in curves]
+    edges, peak = np.linspace(-reach, reach, (bins if max(map(len, known)) > 500 else 16) + 1), 0.0
+    for (title, colour, _), values in zip(curves, known, strict=True):
+        if len(values):
+            density = np.histogram(values, edges)[0] / (len(values) * (edges[1] - edges[0]))
+            axes.stairs(density, edges, color=colour, label=title, linewidth=1)
+            peak = max(peak, density.max())
+    x = np.linspace(-4, 4, 81)
+    axes.plot(x, np.exp(-x * x / 2) / np.sqrt(2 * np.pi), "--", color=INK, lw=0.7, label="Standard normal")
+    top = 1.1 * max(peak, 0.4) if reach < 10 else 1.25 * peak or 0.44
+    axes.set(xticks=_spaced_ticks(-reach, reach), yticks=round_ticks(0, top))
+    axes.set(xlim=(-reach, reach), ylim=(0, top))
 
 
 def binned(x: np.ndarray, *values: np.ndarray) -> np.ndarray:
@@ -95,10 +127,10 @@ def errors_against(stars: Arrays, targets: list[str], variable: str) -> Figure |
         axes.set(xticks=_spaced_ticks(*ends), yticks=round_ticks(0, top), xlim=ends, ylim=(0, top))
         axes.set(xlabel=_X_LABELS[variable], title=axis_label(name))
     panels[0].set_ylabel("Error")
-    return _finish(figure, panels)
+    return finish(figure, panels)
 
 
-def distributions(groups: list[Population], targets: list[str]) -> Figure:
+def distributions(groups: list[Population], targets: list[str], noun: str) -> Figure:
     """Stands in for the planes, where a model has no pair of labels to span one."""
     figure, panels = strip(len(targets), aside=_aside(len(targets)), top=0.2)
     for axes, name in zip(panels, targets, strict=True):
@@ -109,8 +141,8 @@ def distributions(groups: list[Population], targets: list[str]) -> Figure:
                 share = 100 * np.histogram(values, edges)[0] / len(values)
                 axes.stairs(share, edges, color=colour, label=group.title, linewidth=1)
         axes.set(xticks=_spaced_ticks(edges[0], edges[-1]), xlabel=axis_label(name))
-    panels[0].set_ylabel("Stars in bin (%)")
-    return _finish(figure, panels)
+    panels[0].set_ylabel(f"{noun.title()} in bin (%)")
+    return finish(figure, panels)
 
 
 def _spaced_ticks(low: float, high: float) -> list[float]:
@@ -128,11 +160,12 @@ def _aside(panels: int) -> float:
     return 0.6 if panels == 1 else 0.16
 
 
-def _finish(figure: Figure, panels: list[Axes]) -> Figure:
+def finish(figure: Figure, panels: list[Axes], columns: int = 3) -> Figure:
+    """Open frames, and one legend above all the panels."""
     entries: dict[str, Artist] = {}
     for axes in panels:
         axes.spines[["top", "right"]].set_visible(False)
         handles, titles = axes.get_legend_handles_labels()
         entries |= dict(zip(titles, handles, strict=True))
-    figure.legend(list(entries.values()), list(entries), loc="upper center", ncols=3, borderaxespad=0.1)
+    figure.legend(list(entries.values()), list(entries), loc="upper center", ncols=columns, borderaxespad=0.1)
     return figure

@@ -7,6 +7,9 @@ from jinja2 import Environment
 from gann_dist.report.frame import templates
 from gann_dist.report.spectra import answer, sheets
 from gann_dist.report.spectra.cautions import cautions
+from gann_dist.report.spectra.charts import shows_hull
+from gann_dist.report.spectra.nodes import nodes_answer
+from gann_dist.report.spectra.wording import is_grid, noun, tally
 from gann_dist.report.subject import Facts, Subject
 from gann_dist.spectra.results import GIANT_LOGG, METAL_POOR
 
@@ -21,6 +24,8 @@ def render_page(kind: str, title: str, subjects: list[Subject], provenance: Fact
             title=title,
             subject=subject,
             results=subject.results,
+            grid=is_grid(subject.results),
+            stars=noun(subject.results),
             tested=kind != "prediction",
             provenance=provenance,
         )
@@ -30,5 +35,12 @@ def render_page(kind: str, title: str, subjects: list[Subject], provenance: Fact
 @cache
 def _templates() -> Environment:
     return templates(
-        GIANT_LOGG=GIANT_LOGG, METAL_POOR=METAL_POOR, answer=answer, cautions=cautions, sheets=sheets
+        GIANT_LOGG=GIANT_LOGG,
+        METAL_POOR=METAL_POOR,
+        answer=answer,
+        cautions=cautions,
+        nodes_answer=nodes_answer,
+        sheets=sheets,
+        shows_hull=shows_hull,
+        tally=tally,
     )

@@ -1,16 +1,19 @@
 """The page's tables, as text. Whatever the results cannot fill is None."""
 
 from gann_dist.report.sheet import Sheet
-from gann_dist.report.spectra.wording import SUBSETS, amount, axis_label
+from gann_dist.report.spectra.wording import amount, axis_label, is_grid, noun, subset_name
 from gann_dist.report.subject import Facts
 from gann_dist.report.text import UNDEFINED, as_text, number
+from gann_dist.spectra.settings import CutSettings
+
+_OF_QUALITY = set(CutSettings.model_fields) - {"max_teff"}
 
 
 def metrics(results: Facts, *subsets: str, name: str = "metrics") -> Sheet | None:
     rows = [
         [
             axis_label(row["label"]) if row["subset"] == subsets[0] else "",
-            SUBSETS[row["subset"]],
+            subset_name(results, row["subset"]),
             f"{row['n']:,}",
             amount(row["label"], row["rmse"]),
             amount(row["label"], row["bias"], signed=True),
@@ -19,13 +22,14 @@ def metrics(results: Facts, *subsets: str, name: str = "metrics") -> Sheet | Non
         for row in results["metrics"]
         if row["subset"] in subsets
     ]
-    return Sheet(name, ["Label", "Sample", "Stars", "RMSE", "Bias", "Within 1σ"], rows, 2) if rows else None
+    header = ["Label", "Sample", noun(results).title(), "RMSE", "Bias", "Within 1σ"]
+    return Sheet(name, header, rows, 2) if rows else None
 
 
 def indirect(results: Facts) -> Sheet | None:
     header = ["Sample", "Stars", "From the spectra", "From true Teff, log g, [Fe/H]", "Spread of the labels"]
     rows = [
-        [SUBSETS[row["subset"]], f"{row['n']:,}"]
+        [subset_name(results, row["subset"]), f"{row['n']:,}"]
         + [amount("alpha_fe", row[name]) for name in ("model_rmse", "indirect_rmse", "label_spread")]
         for row in results["indirect"]
     ]
@@ -42,7 +46,7 @@ def flags(results: Facts) -> Sheet:
         ]
         for row in results["flags"]
     ]
-    return Sheet("flags", ["Held-out stars", "Stars", "Flagged", "Share"], rows)
+    return Sheet("flags", [f"Held-out {noun(results)}", noun(results).title(), "Flagged", "Share"], rows)
 
 
 def flag_counts(results: Facts) -> Sheet:
@@ -60,31 +64,37 @@ def flag_counts(results: Facts) -> Sheet:
         ]
         for name, words in meanings.items()
     ]
-    return Sheet("flags", ["Flag", "Meaning", "Stars", "Share"], rows, 2)
+    return Sheet("flags", ["Flag", "Meaning", noun(results).title(), "Share"], rows, 2)
 
 
-def cuts(results: Facts) -> Sheet:
+def cuts(results: Facts) -> Sheet | None:
+    """Of a grid, only those that removed something."""
     left, rows = results["spectra"]["rows"], []
     for cut in results["cuts"]:
         left -= cut["removed"]
         counts = [f"{cut['removed']:,}", f"{left:,}"] if cut["applied"] else ["not applied", ""]
-        rows.append([cut["cut"], *counts])
-    return Sheet("cuts", ["Cut", "Removed", "Left"], rows)
+        if cut["removed"] or not is_grid(results):
+            rows.append([cut["cut"], *counts])
+    return Sheet("cuts", ["Cut", "Removed", "Left"], rows) if rows else None
 
 
 def model_facts(model: Facts) -> dict[str, str]:
     basis = model["basis"]
+    inputs = {"inputs": f"{basis['size']}, {basis['name']}"}
+    if model["synthetic"]:
+        return {"training spectra": f"{model['stars']:,}, of a grid"} | inputs
     return {
         "training stars": f"{model['stars']:,}",
         "hot stars seen": f"{model['hot_stars']:,}",
         "surveys": ", ".join(model["surveys"]) or "not named",
-        "inputs": f"{basis['size']}, {basis['name']}",
-    }
+    } | inputs
 
 
 def model_settings(model: Facts) -> dict[str, str]:
-    return settings(model["settings"] | {"target": model["targets"]})
+    return settings(model["settings"] | {"target": model["targets"]}, model["synthetic"])
 
 
-def settings(given: Facts) -> dict[str, str]:
-    return {name: as_text(value) for name, value in given.items()}
+def settings(given: Facts, grid: bool = False) -> dict[str, str]:
+    """Without those that do nothing for a grid, or for observed stars."""
+    idle = _OF_QUALITY if grid else {"noise_mode", "folds_by"}
+    return {name: as_text(value) for name, value in given.items() if name not in idle}

@@ -1,0 +1,1 @@
+"""The report of the wavelengths that a model relies on."""
