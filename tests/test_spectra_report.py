@@ -15,6 +15,7 @@ from made_up_spectra import write_library
 import gann_dist
 from gann_dist.report.spectra import charts, figures
 from gann_dist.report.spectra.answer import alpha_answer, summary_lines
+from gann_dist.report.spectra.node_maps import crossover_map, difference_map
 from gann_dist.report.spectra.page import render_page
 from gann_dist.report.subject import Subject
 from gann_dist.spectra.novelty import FEWEST_HOT_STARS
@@ -227,3 +228,88 @@ def test_no_complete_spectrum(results, arrays):
     results["counts"] |= {"incomplete": 600, "unlike_training": 0}
     assert "Nothing was estimated" in words(page_of(results))
     assert drawn(results, arrays) == set()
+
+
+def node(teff, logg, difference, error, pairs=55):
+    found = {"difference": difference, "crossover_error": error, "pairs": pairs, "true_difference": 0.4}
+    return {"teff": teff, "logg": logg, "in_training_hull": teff > 4000} | found
+
+
+def as_grid(results, **settings):
+    """Alter them as if a grid had been cross-validated."""
+    results["spectra"] |= {"synthetic": True, "labels": {"tables": [], "matched": None}}
+    results["model"] |= {"synthetic": True, "hot_stars": 0}
+    for each in (results["settings"], results["model"]["settings"]):
+        each |= {"noise_mode": "both", "folds_by": "atmosphere"} | settings
+    results["cuts"].append({"cut": "fewer than 5 transits", "applied": False, "removed": 0})
+    nodes = [node(4000, 2, 0.3, 0.1), node(4100, 2, 0.1, 0.2), node(4500, 4, -0.1, 0.6)]
+    return results | {"nodes": nodes, "indirect": [], "flags": results["flags"][:1]}
+
+
+def test_grid_report_compares_twins_and_speaks_of_no_stars(results, arrays):
+    results = as_grid(results)
+    text = words(page_of(results))
+    for said in (text.replace("−", "-"), summary(results)):
+        assert "averages 0.100 dex over 3 nodes (from -0.100 to 0.300)" in said
+        assert "median of 20% (from 10% to 60%)" in said
+        assert not re.search(r"\bstars?\b|transits|their scale", said.replace("repeated star", ""))
+    assert "holds 2 of 3 nodes" in text
+    assert drawn(results, arrays) >= {"alpha-difference", "crossover"}
+    assert "No two held-out spectra differ" in words(page_of(results | {"nodes": []}))
+
+
+@pytest.mark.parametrize(
+    ("chart", "values"), [(difference_map, [0.3, 0.1, -0.1]), (crossover_map, [10, 20, 60])]
+)
+def test_each_node_fills_its_own_cell(results, chart, values):
+    results = as_grid(results)
+    results["model"]["hulls"]["kiel"] = hull = [[4050, 1], [7000, 1], [5000, 5]]
+    axes = chart({"": results}).axes[0]
+    (mesh,), (outline,) = axes.collections, axes.lines
+    expected = [[values[0], values[1], np.nan], [np.nan, np.nan, values[2]]]
+    np.testing.assert_allclose(mesh.get_array().filled(np.nan), expected)
+    assert mesh.get_coordinates()[0, :, 0].tolist() == [3950, 4050, 4300, 4700]
+    assert mesh.get_coordinates()[:, 0, 1].tolist() == [1, 3, 5]
+    assert mesh.norm.vmin <= min(values) < max(values) <= mesh.norm.vmax
+    assert outline.get_xydata().tolist() == [*hull, hull[0]]
+    assert axes.get_xlim()[0] > 7000
+    assert axes.yaxis_inverted()
+
+
+GRID_CAUTIONS = {
+    "noise": "have no noise",
+    "folds": "reddened twins",
+    "flag": "trained without noise",
+    "to stars": "do not trust its stated errors",
+    "to grid": "not its accuracy on real stars",
+    "hot": "cannot recognise hot stars",
+}
+
+
+@pytest.mark.parametrize(
+    ("settings", "observed", "expected"),
+    [
+        ({}, None, set()),
+        ({"noise_mode": "none"}, None, {"noise"}),
+        ({"noise_mode": "test", "folds_by": "spectrum"}, None, {"flag", "folds"}),
+        ({"noise_mode": "none"}, "spectra", {"to stars", "flag", "hot"}),
+        ({}, "spectra", {"to stars", "hot"}),
+        ({"noise_mode": "test"}, "model", {"to grid"}),
+    ],
+)
+def test_grid_cautions_are_given_only_where_they_hold(results, arrays, settings, observed, expected):
+    results = as_grid(results, **settings)
+    results["counts"]["unlike_training"] = 600
+    if observed:
+        results[observed]["synthetic"] = False
+        results |= {"command": "evaluate", "left_out_as_trained_on": 0}
+    assert {name for name, phrase in GRID_CAUTIONS.items() if phrase in summary(results)} == expected
+    as_prediction(results, arrays)
+    assert (GRID_CAUTIONS["to stars"] in words(page_of(results))) == ("to stars" in expected)
+
+
+def test_hull_is_drawn_over_stars_that_are_not_the_training_set(results, arrays):
+    groups = [figures.group("Estimates", 600, arrays)]
+    assert not charts.label_plane(results, groups, "kiel").axes[0].lines
+    (outline,) = charts.label_plane(results | {"command": "predict"}, groups, "kiel").axes[0].lines
+    assert outline.get_xdata().max() == pytest.approx(arrays["teff_label"].max())

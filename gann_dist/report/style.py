@@ -78,7 +78,7 @@ def legend(axes: Axes, columns: int = 3) -> None:
     axes.legend(loc="lower center", bbox_to_anchor=(0.44, 1.0), ncols=columns, borderaxespad=0.2)
 
 
-def grid(panels: int, x_label: str, y_label: str, bar: float = _BAR) -> tuple[Figure, list[Axes], Axes]:
+def grid(panels: int, x_label: str, y_label: str, *, bar: float = _BAR) -> tuple[Figure, list[Axes], Axes]:
     """Panels across a page, labelled along the outer edge alone, and the axes of their colour bar."""
     rows = -(-panels // _MOST_COLUMNS)
     columns = -(-panels // rows)
@@ -133,10 +133,12 @@ def abreast(
     return figure, made
 
 
-def wide(rows: int, columns: int, height: float, *, top: float) -> tuple[Figure, list[Axes]]:
+def wide(
+    rows: int, columns: int, height: float, *, top: float, aside: float = _RIGHT
+) -> tuple[Figure, list[Axes]]:
     """Panels that fill a page's width, row by row, each with its own vertical scale."""
     left, between, gap = 0.7, 0.55, 2 * _GAP
-    across = (PAGE - _RIGHT - left + between) / columns
+    across = (PAGE - aside - left + between) / columns
     figure, made = Figure((PAGE, _BOTTOM + rows * (height + gap) - gap + top)), []
     for index in range(rows * columns):
         row, column = divmod(index, columns)
@@ -147,6 +149,13 @@ def wide(rows: int, columns: int, height: float, *, top: float) -> tuple[Figure,
         axes.tick_params(labelbottom=row == rows - 1)
         made.append(axes)
     return figure, made
+
+
+def notice(text: str) -> Figure:
+    """In place of a figure whose arrays turn out to hold nothing to draw."""
+    figure = Figure((COLUMN, 0.4))
+    figure.text(0, 0.5, text, color=GREY, va="center")
+    return figure
 
 
 def room_for(labels: Iterable[str]) -> float:

@@ -36,7 +36,8 @@ def varying(results: Facts) -> list[str]:
 def headline(results: Facts) -> str:
     inputs = Inputs.of(results)
     found = [
-        f"{inputs.describe(row)} for {NAMES[label]} (baseline R² {number(baseline(results, label)['r2'], '.2f')})"
+        f"{inputs.describe(row)} for {NAMES[label]} "
+        f"(baseline R² {number(baseline(results, label)['r2'], '.2f')})"
         for label in varying(results)
         for row in ranked(results, label, 1)
     ]

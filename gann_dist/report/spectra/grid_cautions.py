@@ -37,7 +37,7 @@ def of_noise(results: Facts) -> Iterator[Caution]:
 def of_folds(results: Facts) -> Iterator[Caution]:
     if results["settings"].get("folds_by") == "spectrum":
         yield Caution(
-            "Folds by spectrum put an atmosphere's reddened twins on both sides, which flatters a model.",
+            "Folds by spectrum put an atmosphere's reddened twins on both sides, which can flatter a model.",
             "They are the paper's folds. With --folds-by atmosphere no tested atmosphere is trained on.",
         )
     if results.get("nodes") and (twins := median(node["pairs"] for node in results["nodes"])) < _FEW_TWINS:

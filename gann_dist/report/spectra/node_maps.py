@@ -52,7 +52,7 @@ def _map(panels: dict[str, Facts], name: str, scale: float, colours: ScalarMappa
         (across, column), (up, row) = _edges(teff, 100), _edges(logg, 0.5)
         cells = np.full((len(up) - 1, len(across) - 1), np.nan)
         cells[row, column] = scale * values
-        axes.pcolormesh(across, up, cells, cmap=colours.cmap, norm=colours.norm)
+        axes.pcolormesh(across, up, cells, cmap=colours.cmap, norm=Normalize(*colours.get_clim()))
         hull = results["model"]["hulls"].get("kiel", [])
         draw_hull(axes, hull)
         axes.set(facecolor=_NO_NODE, title=title)
@@ -67,7 +67,7 @@ def _map(panels: dict[str, Facts], name: str, scale: float, colours: ScalarMappa
 def _diverging(limits: Span, blank: float, name: str) -> ScalarMappable:
     """White at `blank`, where the two kinds of spectrum look alike. Black dashes show on every colour."""
     away = np.linspace(*limits, 48) - blank
-    shades = colormaps[name](0.5 + 0.42 * away / np.abs(away).max())
+    shades = colormaps[name](0.5 + 0.38 * away / np.abs(away).max())
     return ScalarMappable(Normalize(*limits), ListedColormap(shades))
 
 
