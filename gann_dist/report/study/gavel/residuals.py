@@ -50,7 +50,7 @@ _SHOWN = (
     f"of log g < {GIANT_LOGG}. Each panel gives the median, and half the span of the middle 68%: 0 ± 1 for "
     "the standard normal, whose peak may run off the panel. The smaller a survey's errors, the wider the "
     "curves, so widths do not compare between surveys. A bias is estimate minus label, and so has the "
-    "other sign."
+    "other sign. Stars outside a grid's range count too, though its model cannot reach them."
 )
 
 
