@@ -16,7 +16,7 @@ from gann_dist.spectra.map.records import POSITION, as_records
 from gann_dist.spectra.map.settings import PositionSettings
 from gann_dist.stars.catalogue.assemble import Assembly
 from gann_dist.stars.catalogue.astrometry import Astrometry, parallax_significance
-from gann_dist.stars.catalogue.astrometry_columns import INPUTS, find_parallax
+from gann_dist.stars.catalogue.astrometry_columns import INPUTS, find, find_parallax
 from gann_dist.stars.catalogue.astrometry_values import measure
 from gann_dist.stars.catalogue.gaia_ids import find_dr3_id, read_ids
 from gann_dist.stars.catalogue.mapping import Header, plan_columns
@@ -57,12 +57,12 @@ class Positions:
             if column := plan.chosen.get(name) or header.first([name, *keys]):
                 plan.columns[name] = column
         self.astrometry = Astrometry(header, plan, ["radius", "height"], None, settings.distance_unit)
-        self.parallax = find_parallax(header, plan) if header.all(["parallax"]) or self._by_parallax else {}
+        try:
+            self.parallax = find_parallax(header, plan)
+        except GannError:
+            # Astrometry has refused a parallax that is the distance and has no error. Any other may lack one.
+            self.parallax = {"parallax": find(header, plan, "parallax") or ""}
         self.facts: Facts = {"path": public(path), "rows": 0, "variables": [], "mapping": {}, "notes": []}
-
-    @property
-    def _by_parallax(self) -> bool:
-        return "parallax" in self.astrometry.columns or "parallax" in self.plan.chosen
 
     def records(self) -> Iterator[np.ndarray]:
         cylindrical = [self.plan.cylindrical_radius] if self.plan.cylindrical_radius else []

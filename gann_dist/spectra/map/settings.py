@@ -22,7 +22,7 @@ class GaiaCutSettings(Settings):
 
 class PositionSettings(Settings):
     where: Annotated[tuple[str, ...], Repeated] = Field(
-        (), description='Map only the positions that pass, as "ruwe < 1.4".'
+        (), description='Leave out the stars whose row of positions fails this, as "ruwe < 1.4".'
     )
     columns: dict[str, str] = Field(
         {}, description="Take a position's variable from a column, as parallax=PLX."

@@ -8,6 +8,7 @@ from gann_dist.runtime.blocks import Columns
 from gann_dist.spectra.cuts import first_failure
 from gann_dist.spectra.map.cuts import EQUATION_1, EQUATION_2, estimate_cuts, map_cuts, place_of
 from gann_dist.spectra.map.settings import MapSettings
+from gann_dist.stars.catalogue.astrometry import LEAST_SIGNIFICANCE
 from gann_dist.stars.draws import Draw
 from gann_dist.stars.rows import find_sorted
 from gann_dist.stars.schema import USED_IN_TRAINING
@@ -81,7 +82,7 @@ def sum_stars(stars: Columns, members: Columns | None, settings: MapSettings) ->
         sums["losses"] = np.array([moments({"fe_h": LOSSES}, stars, rows)[0] for rows in groups])
 
     member, stars = _with_members(stars, members)
-    sound = failure >= len(estimate_cuts())
+    sound = (failure >= len(estimate_cuts())) & (stars["selected"] | ~stars["placed"])
     # A model reproduces the stars that it was trained on, whatever it can tell of others.
     tested, giant = sound & member & ~in_sample, stars["logg"] < settings.max_logg
     sums["members"] = np.count_nonzero([member, sound & member & in_sample, tested], axis=1)
@@ -101,7 +102,7 @@ def sum_stars(stars: Columns, members: Columns | None, settings: MapSettings) ->
 def _with_members(stars: Columns, members: Columns | None) -> tuple[np.ndarray, Columns]:
     """Which stars are members. A list's own abundances become their labels."""
     if members is None:
-        return stars["orbit"], stars
+        return stars["orbit"] & ~(stars["significance"] < LEAST_SIGNIFICANCE), stars
     place, member = find_sorted(members["source_id"], stars["source_id"])
     labels = {name: stars[name].copy() for name in members.keys() - {"source_id"}}
     for name, values in labels.items():
