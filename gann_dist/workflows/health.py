@@ -45,9 +45,9 @@ def _study_status(study: Output) -> Status:
         damage += [f"stage {name}: {fault}" for part in parts for fault in part.damage]
         if state not in (DONE, WAITING):
             failed[name] = state
-        elif not (parts and all(part.sealed for part in parts)):
+        elif state == WAITING or not (parts and all(part.sealed for part in parts)):
             done, left = sum(part.done for part in parts), sum(len(part.waiting) for part in parts)
             waiting.append(f"{name} ({done:,} of {done + left:,} pieces)" if left else name)
     done = len(stages.keys() - failed.keys()) - len(waiting)
-    finished = own.sealed and all(state == DONE for _, state in stages.values()) and not waiting
+    finished = own.sealed and not (waiting or failed)
     return Status(STUDY, finished, done, waiting, failed, damage, "stages")
