@@ -86,6 +86,11 @@ def survivors(processes):
     return alive
 
 
+def listening(processes):
+    sockets = (each for process in processes for each in process.net_connections("inet"))
+    return {tuple(each.laddr) for each in sockets if each.status == psutil.CONN_LISTEN}
+
+
 def stamps(folder, pattern="*"):
     """Tells a file that was left alone from one written again, even with the same bytes."""
     files = (path for path in Path(folder).rglob(pattern) if path.is_file())

@@ -80,3 +80,15 @@ def object_store(tmp_path_factory):
 
     with s3(tmp_path_factory.mktemp("s3")) as store:
         yield store
+
+
+@pytest.fixture(scope="session")
+def local_study(client, tmp_path_factory):
+    """The files of `small_study`, run undisturbed on this machine."""
+    from small_study import contents, write_study
+
+    import gann_dist
+
+    folder = tmp_path_factory.mktemp("local")
+    gann_dist.run_study(write_study(folder))
+    return contents(folder)

@@ -2,23 +2,23 @@
 
 import json
 import os
+import shutil
 import socket
 import ssl
+import stat
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import psutil
 import pytest
-from commands import error_line, finish, gann, started, succeeds, survivors, wait_for
-from distributed import Client, LocalCluster
+from commands import error_line, finish, gann, listening, started, succeeds, survivors, wait_for
+from distributed import Client, LocalCluster, Security
+from small_study import own_cluster
 
 import gann_dist
+from gann_dist import GannError
 from gann_dist.runtime.cluster import open_cluster
 from gann_dist.runtime.settings import ClusterSettings
-
-
-def listening(processes):
-    sockets = (each for process in processes for each in process.net_connections("inet"))
-    return {tuple(each.laddr) for each in sockets if each.status == psutil.CONN_LISTEN}
 
 
 def test_our_cluster_listens_on_loopback_with_tls_alone():
@@ -91,11 +91,14 @@ def test_a_script_needs_no_main_guard_and_leaves_nothing_behind(tmp_path):
     assert list(temporary.iterdir()) == []
 
 
-def test_a_scheduler_without_workers_is_told_of_and_its_loss_is_one_line(tmp_path):
+def test_a_scheduler_without_workers_is_a_message_and_so_is_its_loss(tmp_path):
     file, halo = tmp_path / "scheduler.json", tmp_path / "halo"
     where = ["--host=127.0.0.1", "--port=0", "--dashboard-address=127.0.0.1:0", "--scheduler-file", file]
     with started("scheduler", *where, program=["-m", "dask"], temporary=tmp_path) as scheduler:
         wait_for(lambda: file.exists() and file.stat().st_size, scheduler)
+        waited = gann("stars", "mock", halo, "--scheduler", file, "--wait=1")
+        assert "has no workers yet" in waited.stderr
+        assert "no worker has arrived in 1 s" in error_line(waited)
         with started("stars", "mock", halo, "--stars=5000", "--scheduler", file) as process:
             with Client(scheduler_file=str(file), set_as_default=False) as watcher:
                 wait_for(
@@ -104,6 +107,92 @@ def test_a_scheduler_without_workers_is_told_of_and_its_loss_is_one_line(tmp_pat
                 )
             scheduler.kill()
             result = finish(process)
-    assert "has no workers yet" in result.stderr
     assert "the scheduler was lost" in error_line(result)
-    assert not gann_dist.status(halo).sealed
+    assert not halo.exists()
+
+
+@pytest.mark.parametrize("security", [None, Security.temporary], ids=["no credentials", "other credentials"])
+def test_a_client_without_our_credentials_is_refused(client, security):
+    address = client.scheduler.address if security else client.scheduler.address.replace("tls:", "tcp:")
+    with pytest.raises((OSError, RuntimeError)):
+        Client(address, security=security and security(), timeout=0.5, set_as_default=False)
+    assert client.submit(abs, -1).result() == 1
+
+
+def test_a_cluster_from_our_credentials_is_closed_and_its_workers_are_checked(tmp_path, monkeypatch):
+    """It runs a copy of the package whose code differs, though its version does not."""
+    copy = shutil.copytree(Path(gann_dist.__file__).parent, tmp_path / "other/gann_dist")
+    (copy / "errors.py").write_text((copy / "errors.py").read_text() + "# changed\n")
+    mock = ("stars", "mock", tmp_path / "halo", "--scheduler", tmp_path / "scheduler.json")
+    monkeypatch.setenv("DASK_CONFIG", str(keys := tmp_path / "dask.yaml"))
+    monkeypatch.chdir(copy.parent)
+    with own_cluster(tmp_path, workers=1) as (_, *processes):
+        monkeypatch.chdir(Path(gann_dist.__file__).parents[1])
+        assert "has this version number, and other code" in (line := error_line(gann(*mock)))
+        assert "worker tls://127.0.0.1" in line
+        family = [
+            each
+            for top in processes
+            for each in (psutil.Process(top.pid), *psutil.Process(top.pid).children())
+        ]
+        assert len(listening(family)) == 3  # the scheduler, the nanny and the worker
+        monkeypatch.delenv("DASK_CONFIG")
+        assert "TLS credentials" in error_line(gann(*mock))
+    assert stat.S_IMODE(keys.stat().st_mode) == 0o600
+    with pytest.raises(GannError, match="a cluster may be using it"):
+        gann_dist.write_credentials(keys)
+    assert not (tmp_path / "halo").exists()
+
+
+def test_a_worker_of_another_version_is_named_before_any_work(client, tmp_path):
+    def call_it(version):
+        import gann_dist
+
+        gann_dist.__version__ = version
+
+    odd, sound = client.nthreads()
+    client.run(call_it, "0.0.1", workers=[odd])
+    try:
+        with pytest.raises(GannError, match=f"^worker {odd}: gann-dist 0.0.1 with") as refusal:
+            gann_dist.mock_stars(tmp_path / "halo")
+    finally:
+        client.run(call_it, gann_dist.__version__)
+    assert sound not in str(refusal.value)
+    assert not (tmp_path / "halo").exists()
+
+
+def test_workers_that_cannot_see_an_input_are_named_before_any_work(client, tmp_path):
+    """A file in memory is this process's alone, as one on a login node's own disk would be."""
+    table = gann_dist.runtime.files.locate("memory://unseen/stars.csv")
+    table.write_text("fe_h,alpha_fe\n0,0\n")
+    with pytest.raises(GannError, match=r"^worker tls://.* on .*: cannot see memory://.*stars\.csv"):
+        gann_dist.ingest_stars(table, tmp_path / "stars.zarr")
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({}, {"slurm": True, "workers": 9, "queue": "long"}),
+        ({"workers": 2}, {"workers": 2}),
+        ({"scheduler": "tls://a:1"}, {"scheduler": "tls://a:1"}),
+        ({"queue": "short", "workers": 2}, {"slurm": True, "workers": 2, "queue": "short"}),
+    ],
+)
+def test_options_override_a_studys_cluster(given, expected):
+    assert ClusterSettings(slurm=True, workers=9, queue="long").overridden(given) == ClusterSettings(
+        **expected
+    )
+
+
+def test_an_option_cannot_add_a_line_to_a_jobs_script():
+    with pytest.raises(GannError, match="queue"):
+        ClusterSettings.parse({"slurm": True, "queue": "long\necho hello"})
+
+
+def test_a_url_loses_its_password_and_signature_in_errors_and_records():
+    from gann_dist.spectra.settings import LabelSettings
+
+    url = "https://me:p@ss@archive.example/t.fits?X-Amz-Signature=abc&b=1"
+    assert str(GannError(f"{url} is short; why?")) == "https://archive.example/t.fits is short; why?"
+    assert LabelSettings(labels=url).only(LabelSettings)["labels"] == ["https://archive.example/t.fits"]

@@ -15,7 +15,6 @@ from hypothesis import strategies as st
 import gann_dist
 from gann_dist import GannError
 from gann_dist.runtime.blocks import Layout, choose_block_rows, spans
-from gann_dist.runtime.cluster import open_cluster
 from gann_dist.runtime.files import locate
 from gann_dist.runtime.jobs import Step, scatter
 from gann_dist.runtime.output import Output
@@ -23,6 +22,7 @@ from gann_dist.runtime.settings import ClusterSettings
 from gann_dist.runtime.store import Store, plan_store
 from gann_dist.runtime.variable import Variable
 from gann_dist.stars.schema import STAR_STORE
+from gann_dist.workflows.outcome import writing
 
 pytestmark = pytest.mark.usefixtures("client")
 
@@ -60,7 +60,7 @@ def write(path, columns, block_size=4096, failing=None):
     plan = plan_store(
         output, Layout("star", rows, choose_block_rows(rows, block_size), VARIABLES), {}, producers
     )
-    with open_cluster(ClusterSettings()) as cluster:
+    with writing(output, ClusterSettings(), False) as cluster:
         scatter(cluster, output, [plan.seal], "Writing")
     return Store.open(output.path)
 

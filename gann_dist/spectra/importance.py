@@ -22,7 +22,7 @@ from gann_dist.stars.draws import priorities, take
 from gann_dist.stars.schema import USED_IN_TRAINING
 
 _DRAWN = f"{SCRATCH}/drawn.npz"
-_STARS_IN_JOB = 500
+STARS_IN_JOB = 500
 
 
 def plan_importance(
@@ -32,7 +32,7 @@ def plan_importance(
     drawn = job(partial(_draw, settings), [sample], name="draw")
     parts = [
         job(partial(_permute, model, settings.bands, start, stop), [drawn], name=f"stars-{start}")
-        for start, stop in spans(min(stars, settings.stars), _STARS_IN_JOB)
+        for start, stop in spans(min(stars, settings.stars), STARS_IN_JOB)
     ]
     return job(partial(_write, model, settings.bands, about), [sample, drawn, parts], name=RESULTS)
 

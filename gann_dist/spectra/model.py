@@ -28,7 +28,7 @@ from gann_dist.stars.draws import mix
 from gann_dist.stars.rows import find_sorted
 from gann_dist.stars.schema import LEAST_GAIA_ID, MISSING_INPUT, UNLIKE_TRAINING, USED_IN_TRAINING
 
-_ROWS_AT_ONCE = 16_384
+ROWS_AT_ONCE = 16_384
 _loaded: dict[str, tuple[Arrays, list[Arrays]]] = {}
 _loading = threading.Lock()
 
@@ -108,7 +108,7 @@ class Model:
         flag = MISSING_INPUT * ~readable + USED_IN_TRAINING * trained_on
         usable = np.flatnonzero(readable)
         with threadpool_limits(1):
-            for start, stop in spans(len(usable), _ROWS_AT_ONCE):
+            for start, stop in spans(len(usable), ROWS_AT_ONCE):
                 rows = usable[start:stop]
                 shape = features.normalise(flux[rows])
                 whitened, inputs = (

@@ -13,7 +13,7 @@ from gann_dist.stars.schema import MISSING_INPUT, UNLIKE_TRAINING, USED_IN_TRAIN
 
 GIANT_LOGG, METAL_POOR, VERY_HOT = 3.3, -1.0, 8000.0
 
-_SHOWN = 60_000
+MOST_SHOWN = 60_000
 _FLAGS = {"incomplete": MISSING_INPUT, "unlike_training": UNLIKE_TRAINING, "trained_on": USED_IN_TRAINING}
 _NEIGHBOURS = 30
 
@@ -117,7 +117,9 @@ def draw_estimates(estimates: Columns, stars: Columns) -> Draw:
     shown = estimates | {name: stars[name] for name in ("snr", "g_mag") if name in stars}
     sums = {name: np.array(count) for name, count in ({"stars": len(flag)} | count_flags(flag)).items()}
     return Draw(
-        take(shown | {"pool": pool, "priority": priority}, lowest(pool, priority, _SHOWN)), sums, _SHOWN
+        take(shown | {"pool": pool, "priority": priority}, lowest(pool, priority, MOST_SHOWN)),
+        sums,
+        MOST_SHOWN,
     )
 
 

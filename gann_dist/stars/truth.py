@@ -15,19 +15,19 @@ from gann_dist.runtime.receipts import Files, Receipt
 from gann_dist.runtime.shuffle import read_partition, write_partitions
 from gann_dist.stars.snapshot import IN_SITU, LABEL, Stars, Truth
 
-_PARTITION_ROWS, _BATCH_ROWS = 2**20, 2**21
+PARTITION_ROWS, BATCH_ROWS = 2**20, 2**21
 
 
 def plan_join(
     job: Callable[..., Job], stars: Stars, truth: Truth, blocks: list[tuple[int, int]]
 ) -> list[Job]:
     """The jobs whose receipts `read_labels` takes. `job` makes a scratch job."""
-    partitions = 1 + max(stars.rows, sum(rows for rows, _ in truth.by_id)) // _PARTITION_ROWS
+    partitions = 1 + max(stars.rows, sum(rows for rows, _ in truth.by_id)) // PARTITION_ROWS
     ids = [job(partial(_split_ids, stars, *span, partitions), name=f"ids-{span[0]}") for span in blocks]
     batches: dict[int, list[Callable[[], np.ndarray]]] = {}
     listed = 0
     for rows, read in truth.by_id:
-        batches.setdefault(listed // _BATCH_ROWS, []).append(read)
+        batches.setdefault(listed // BATCH_ROWS, []).append(read)
         listed += rows
     labels = [
         job(partial(_split_labels, f"labels-{index}", readers, partitions), name=f"labels-{index}")

@@ -46,7 +46,7 @@ def run_accreted(stores: Paths, out: PathLike, *, overwrite: bool = False, **opt
     settings, where = split_options(RunSettings, options)
     run = Output.reserve(locate(out), RUN)
     galaxies: dict[str, Store] = {}
-    for path in [each for named in locate_all(stores, "store") for each in _stores_in(named)]:
+    for path in [each for named in locate_all(stores, "store") for each in stores_in(named)]:
         name = path.name.removesuffix(".zarr")
         if name in galaxies:
             raise GannError(
@@ -119,7 +119,7 @@ def predict_accreted(
     `out` ends in .fits, .parquet, .csv, .ecsv or .zarr. `options` are those of `gann accreted predict`.
     """
     settings, where = split_options(PredictSettings, options)
-    path, trained = locate_stars(stars), _open_model(locate(model), settings.galaxy)
+    path, trained = locate_stars(stars), open_model(locate(model), settings.galaxy)
     identity, description = identify_stars(path), trained.description()
     ensemble, disc = (
         trained.as_ensemble(None if settings.scale == "match" else _as_read(path, identity, settings)),
@@ -168,7 +168,7 @@ def predict_accreted(
     return write_prediction(locate(out), (PREDICTION, SCORE_STORE), key, where, overwrite, plan, inputs)
 
 
-def _stores_in(path: UPath) -> list[UPath]:
+def stores_in(path: UPath) -> list[UPath]:
     """A store, or those of the folder that one ingest of several galaxies wrote."""
     return [path] if (path / LEDGER).exists() else sorted(path.glob("*.zarr")) or [path]
 
@@ -211,7 +211,7 @@ def _as_surveyed(
     ], features
 
 
-def _open_model(path: UPath, galaxy: str | None) -> Model:
+def open_model(path: UPath, galaxy: str | None) -> Model:
     output = Output.find(path, MODEL, RUN)
     seal = output.require_seal()
     if output.kind == MODEL:

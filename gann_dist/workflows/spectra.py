@@ -115,7 +115,7 @@ def predict_spectra(
 
 def _fit(command: str, store: PathLike, output: Output, overwrite: bool, options: Facts) -> Outcome:
     settings, where = split_options(TrainSettings, options)
-    spectra = _open_store(store)
+    spectra = open_spectra_store(store)
     if settings.folds_by and not is_synthetic(spectra):
         raise GannError(f"{spectra.label} is no grid, so its folds are by star; leave out --folds-by")
     defaults: Facts = {"min_samples_split": 10}
@@ -169,7 +169,7 @@ def _analyse(
     labels, label_key = plan_labels(settings)
     key, noise = key | label_key | {"input spectra": store.digest}, given(None)
     if settings.noise_from and key["noise_mode"] != "none":
-        check_noise(store, observed := _open_store(settings.noise_from), request.basis)
+        check_noise(store, observed := open_spectra_store(settings.noise_from), request.basis)
         key, noise = key | {"input noise": observed.digest}, plan_noise(store, observed, request.cuts)
     with writing(output, where, overwrite, [store.path, *paths_in(settings), *models]) as cluster:
         if is_reported(output, key):
@@ -196,7 +196,7 @@ def _about(command: str, store: Store, settings: Facts) -> Facts:
     return {"name": store.path.name.removesuffix(".zarr"), "command": command, "settings": settings}
 
 
-def _open_store(store: PathLike) -> Store:
+def open_spectra_store(store: PathLike) -> Store:
     path = locate(store)
     if path.exists() and not (path / LEDGER).exists():
         raise GannError(f"{public(path)} is not a spectra store; make one from it with `gann spectra ingest`")
@@ -209,6 +209,6 @@ def _open_pair(model: PathLike, store: PathLike) -> tuple[Model, Store]:
         raise GannError(
             f"{public(output.path)} is a run, which keeps no model; make one with `gann spectra train`"
         )
-    trained, spectra = Model.open(Output.find(locate(model), MODEL).require_seal()), _open_store(store)
+    trained, spectra = Model.open(Output.find(locate(model), MODEL).require_seal()), open_spectra_store(store)
     trained.check_usable(spectra)
     return trained, spectra

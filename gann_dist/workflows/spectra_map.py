@@ -36,8 +36,8 @@ def map_spectra(
         Condition.parse(text)
     path, output = locate(estimates), Output.reserve(locate(out), MAP)
     rows = open_estimates(path, ["logg", "fe_h", "alpha_fe"])
-    tables = [table for each in locate_all(positions, "table of positions") for table in _tables(each)]
-    members = _tables(locate(settings.members), folder=False) if settings.members else []
+    tables = [table for each in locate_all(positions, "table of positions") for table in tables_at(each)]
+    members = tables_at(locate(settings.members), folder=False) if settings.members else []
     resolved = settings.model_dump(mode="json", exclude={"members"})
     key = resolved | {
         "input estimates": rows.digest,
@@ -55,7 +55,7 @@ def map_spectra(
     return summarise(output)
 
 
-def _tables(path: UPath, *, folder: bool = True) -> list[UPath]:
+def tables_at(path: UPath, *, folder: bool = True) -> list[UPath]:
     if not path.exists():
         raise GannError(f"{public(path)} does not exist; check the path")
     if not path.is_dir():

@@ -36,7 +36,7 @@ def ingest_stars(source: Paths, out: PathLike, *, overwrite: bool = False, **opt
     for each in sources:
         if not each.exists():
             raise GannError(f"{public(each)} does not exist; check the path")
-    galaxies = _galaxies(sources, settings)
+    galaxies = galaxies_in(sources, settings)
     if len(galaxies) == 1:
         return Outcome(out, _ingest(*galaxies[0][1:], out, settings, where, overwrite))
     if out.suffix == ".zarr" or (out / LEDGER).exists() or out.is_file():
@@ -60,7 +60,7 @@ def ingest_stars(source: Paths, out: PathLike, *, overwrite: bool = False, **opt
     return Outcome(out, lines)
 
 
-def _galaxies(sources: list[UPath], settings: IngestSettings) -> list[tuple[str, UPath, Choice]]:
+def galaxies_in(sources: list[UPath], settings: IngestSettings) -> list[tuple[str, UPath, Choice]]:
     """Each one's name, source and place in it. EAGLE's subgroups lie within a group, so it takes both."""
     groups, subhalos = (dict.fromkeys(each) or [None] for each in (settings.group, settings.subhalo))
     galaxies = []

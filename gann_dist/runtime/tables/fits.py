@@ -18,7 +18,7 @@ RUN_BYTES = 1 << 24
 
 def open_fits(path: UPath) -> Source:
     with open_bytes(path) as file:
-        header = _first_table(path, file)
+        header = first_table(path, file)
     columns = [
         Column(*(str(header.get(f"{key}{n}", "")).strip() for key in ("TTYPE", "TUNIT", "TCOMM")))
         for n in range(1, header["TFIELDS"] + 1)
@@ -26,7 +26,7 @@ def open_fits(path: UPath) -> Source:
     return columns, lambda wanted, _: _fetch(path, wanted)
 
 
-def _first_table(path: UPath, file: Any) -> fits.Header:
+def first_table(path: UPath, file: Any) -> fits.Header:
     """Leave `file` at the first row of its first table."""
     while True:
         start = file.tell()
@@ -46,7 +46,7 @@ def _first_table(path: UPath, file: Any) -> fits.Header:
 def _fetch(path: UPath, wanted: Sequence[int]) -> Iterator[Run]:
     with ExitStack() as stack:
         file = stack.enter_context(open_bytes(path))
-        header = _first_table(path, file)
+        header = first_table(path, file)
         width, rows, extra = header["NAXIS1"], header["NAXIS2"], header.get("PCOUNT", 0)
         if rows == 0:
             yield [np.empty(0) for _ in wanted]

@@ -43,14 +43,14 @@ UNITS = {"flux": "W m-2 nm-1", "flux_error": "W m-2 nm-1", "wavelength": "nm"}
 
 def read_table(path: UPath, correlations: bool, label_columns: dict[str, str]) -> Iterator[Batch]:
     table = open_table(path)
-    continuous = all(_columns(table, name) for name in CONTINUOUS)
-    if not continuous and not _columns(table, "flux"):
+    continuous = all(spectrum_columns(table, name) for name in CONTINUOUS)
+    if not continuous and not spectrum_columns(table, "flux"):
         raise GannError(
             f"{public(path)}: no spectra here: neither flux nor bp_coefficients and rp_coefficients "
             f"(it has {table.listing()}); give an XP file, and pass labels with --labels"
         )
     wanted = wanted_arrays(continuous, correlations) + (() if continuous else ("wavelength",))
-    found = {name: columns for name in wanted if (columns := _columns(table, name))}
+    found = {name: columns for name in wanted if (columns := spectrum_columns(table, name))}
     known = {column.name.lower(): column.name for column in table.columns}
     ids = next((known[name] for name in ID_NAMES if name in known), None)
     if chosen := label_columns.get("source_id") or label_columns.get("dr3_source_id"):
@@ -88,7 +88,7 @@ def read_table(path: UPath, correlations: bool, label_columns: dict[str, str]) -
         yield Batch(raw[ids][rows], part, raw[solution][rows] if solution else None, own, facts, mapping)
 
 
-def _columns(table: Table, name: str) -> list[str]:
+def spectrum_columns(table: Table, name: str) -> list[str]:
     """The column that holds an array, or else its numbered columns in order."""
     pattern, numbered = re.compile(rf"(?:{SPELLINGS[name]})(?:_?(\d+))?", re.IGNORECASE), []
     for column in table.columns:

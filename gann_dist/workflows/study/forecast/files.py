@@ -12,7 +12,7 @@ from upath import UPath
 
 from gann_dist.errors import GannError
 from gann_dist.runtime.files import public, size_of
-from gann_dist.runtime.tables.fits import _first_table
+from gann_dist.runtime.tables.fits import first_table
 from gann_dist.runtime.tables.formats import format_of, is_table
 from gann_dist.runtime.tables.read import open_table
 from gann_dist.runtime.tables.source import open_bytes
@@ -20,7 +20,7 @@ from gann_dist.spectra.basis import Basis
 from gann_dist.spectra.instrument import band_sizes, release_basis
 from gann_dist.spectra.readers.avro import is_avro
 from gann_dist.spectra.readers.batch import CONTINUOUS
-from gann_dist.spectra.readers.table import _columns
+from gann_dist.spectra.readers.table import spectrum_columns
 from gann_dist.workflows.study.forecast.sizes import ABOUT, AT_MOST, EXACT, Size
 
 _SAMPLED_FILES, _SAMPLED_BYTES, _MOST_UNPACKED = 8, 2**20, 2**25
@@ -48,7 +48,7 @@ def table_rows(path: UPath) -> Size:
         open_table(path)  # for its refusals
     if kind == "FITS":
         with open_bytes(path) as file:
-            return Size(_first_table(path, file)["NAXIS2"])
+            return Size(first_table(path, file)["NAXIS2"])
     if kind == "Parquet":
         from pyarrow.parquet import ParquetFile
 
@@ -82,8 +82,8 @@ def spectra_form(path: UPath) -> tuple[Basis, int | None]:
         continuous = is_avro(path) or b"bp_coef" in _start(path)[0].lower()
         return release_basis(_USUAL_RELEASE, "coefficients" if continuous else "calibrated"), None
     table = open_table(path)
-    continuous = bool(names := _columns(table, CONTINUOUS[0]))
-    if not (names := names or _columns(table, "flux")):
+    continuous = bool(names := spectrum_columns(table, CONTINUOUS[0]))
+    if not (names := names or spectrum_columns(table, "flux")):
         raise GannError(f"{public(path)}: no spectra here (it has {table.listing()}); give an XP file")
     width = len(names)
     if width == 1 and (first := next(table.batches(names, rows=1), None)):

@@ -46,7 +46,7 @@ class Inputs:
     def galaxies(self, path: UPath) -> dict[str, Size]:
         """A store, or those of a folder, by name."""
         coming = [each for each in self.coming if path in (each, each.parent)]
-        stores = {each.name.removesuffix(".zarr"): each for each in coming or accreted._stores_in(path)}
+        stores = {each.name.removesuffix(".zarr"): each for each in coming or accreted.stores_in(path)}
         sizes = {name: self.rows(each) for name, each in stores.items()}
         if not all(type(size) is Size and size.block_rows for size in sizes.values()):
             raise GannError(f"{public(path)} is not a star store; make one from it with `gann stars ingest`")
@@ -55,7 +55,7 @@ class Inputs:
     def spectra(self, path: UPath) -> Spectra:
         if size := self._coming(path, Spectra, "spectra store"):
             return size
-        store = spectra._open_store(path)
+        store = spectra.open_spectra_store(path)
         facts, labels, rows = store.facts, store.facts["labels"], store.layout.rows
         return Spectra(
             rows,
@@ -80,7 +80,7 @@ class Inputs:
     def seeds(self, path: UPath, galaxy: str | None) -> int:
         if size := self._coming(path, Classifier, f"{accreted.MODEL} or {accreted.RUN}"):
             return size.seeds
-        return len(accreted._open_model(path, galaxy).description()["fits"])
+        return len(accreted.open_model(path, galaxy).description()["fits"])
 
     def written(self, path: UPath) -> Size | None:
         """What a finished stage left, where it could only be forecast."""

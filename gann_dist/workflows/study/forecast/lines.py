@@ -1,11 +1,12 @@
 """The forecast as a table and its totals."""
 
+import math
 import shutil
 
 from upath import UPath
 
 from gann_dist.runtime.files import is_local, public
-from gann_dist.runtime.settings import ClusterSettings
+from gann_dist.runtime.settings import SLURM_WORKER_GB, ClusterSettings
 from gann_dist.workflows.study.file import Study
 from gann_dist.workflows.study.forecast.sizes import ABOUT, AT_MOST
 from gann_dist.workflows.study.forecast.stages import FINISHED, Row, forecast_stages
@@ -22,10 +23,7 @@ _COLUMNS = {
 }
 _MUCH_MORE = 1.5
 _MARKS = {ABOUT: "an estimated count", AT_MOST: "a bound, from which the row's other figures follow"}
-_ACCURACY = (
-    "These are estimates. In trials, jobs were exact, and memory and disk (above 5 MB) 0.9 to 1.5 times "
-    "the truth."
-)
+_ACCURACY = "Memory and disk are estimates, meant to err high. A stage's state does not test its settings."
 
 
 def forecast_lines(study: Study, where: ClusterSettings, again: set[str]) -> list[str]:
@@ -76,11 +74,13 @@ def _disk(rows: list[Row], left: list[Row], folder: UPath) -> str:
 def _memory(rows: list[Row], where: ClusterSettings) -> str:
     most = max(rows, key=lambda row: row.memory)
     line = f"Memory: {_bytes(most.memory)} a worker (stage {most.stage.name})"
-    if where.scheduler:
+    if where.slurm and most.memory > (where.memory or SLURM_WORKER_GB) * 1e9:
+        return f"{line}; give at least --memory {math.ceil(most.memory / 1e9)}"
+    if where.scheduler or where.slurm:
         return line
-    from gann_dist.runtime.local import _WORKER_BYTES, CPU_COUNT, MEMORY_LIMIT
+    from gann_dist.runtime.local import MEMORY_LIMIT, local_workers
 
-    workers = where.workers or max(1, min(CPU_COUNT, int(MEMORY_LIMIT / _WORKER_BYTES)))
+    workers = local_workers(where.workers)
     line += f" × {workers} = {_bytes(workers * most.memory)}, and this machine has {_bytes(MEMORY_LIMIT)}"
     if (fitting := int(MEMORY_LIMIT / most.memory)) < workers:
         line += ", which is too little" + (f"; give --workers {fitting}" if fitting else " for one worker")

@@ -11,21 +11,21 @@ from gann_dist.spectra.grid.forward import RELEASE
 from gann_dist.spectra.grid.nodes import choose
 from gann_dist.spectra.grid.plan import FILES_A_JOB
 from gann_dist.spectra.grid.settings import GridSettings
-from gann_dist.spectra.importance import _STARS_IN_JOB
+from gann_dist.spectra.importance import STARS_IN_JOB
 from gann_dist.spectra.ingest import BLOCK_ROWS, flux_variables
 from gann_dist.spectra.instrument import converted_basis, release_basis
 from gann_dist.spectra.map.plan import PARTITION_ROWS
 from gann_dist.spectra.map.records import ESTIMATE, POSITION
 from gann_dist.spectra.map.settings import MapSettings
-from gann_dist.spectra.model import _ROWS_AT_ONCE, estimate_variables
+from gann_dist.spectra.model import ROWS_AT_ONCE, estimate_variables
 from gann_dist.spectra.readers.avro import is_avro
 from gann_dist.spectra.readers.files import find_files
 from gann_dist.spectra.readers.text import archive_columns
-from gann_dist.spectra.results import _SHOWN
+from gann_dist.spectra.results import MOST_SHOWN
 from gann_dist.spectra.schema import LABELS, VARIABLES
 from gann_dist.spectra.settings import EvaluateSettings, ImportanceSettings, IngestSettings, TrainSettings
 from gann_dist.spectra.training import Recipe
-from gann_dist.workflows.spectra_map import _tables
+from gann_dist.workflows.spectra_map import tables_at
 from gann_dist.workflows.study.file import Stage
 from gann_dist.workflows.study.forecast.files import count_each, spectra_form, spectra_rows, table_rows
 from gann_dist.workflows.study.forecast.inputs import Inputs
@@ -121,8 +121,8 @@ def importance(stage: Stage, settings: ImportanceSettings, inputs: Inputs) -> Fo
     model, store = _pair(stage, inputs)
     sample = _sample(store, settings, inputs, model.basis.size)
     stars, groups = min(sample.size.rows, settings.stars), model.basis.size * len(model.targets)
-    parts = ceil(stars / _STARS_IN_JOB)
-    permuting = model.weight + _STARS_IN_JOB * settings.repeats * (16 * groups + 24 * model.basis.size)
+    parts = ceil(stars / STARS_IN_JOB)
+    permuting = model.weight + STARS_IN_JOB * settings.repeats * (16 * groups + 24 * model.basis.size)
     return Forecast(
         Size(stars, sample.size.mark if stars < settings.stars else EXACT),
         2 + parts + REPORT_JOBS,
@@ -140,7 +140,7 @@ def predict(stage: Stage, settings: Settings, inputs: Inputs) -> Forecast:
         left,
         store.store_jobs + 1 + REPORT_JOBS,
         WORKER + 12 * store.block_rows * model.basis.size + _estimating(model, store.block_rows),
-        table + REPORT / 2 + 55 * min(store.rows, _SHOWN),
+        table + REPORT / 2 + 55 * min(store.rows, MOST_SHOWN),
         scratch,
         model.network,
         {stage.out: left},
@@ -150,7 +150,7 @@ def predict(stage: Stage, settings: Settings, inputs: Inputs) -> Forecast:
 def galaxy_map(stage: Stage, settings: MapSettings, inputs: Inputs) -> Forecast:
     size, tables = inputs.rows(stage.inputs["estimates"][0]), list[Size]()
     for path in stage.inputs["positions"]:
-        tables += [coming] if (coming := inputs.forecast(path)) else count_each(_tables(path), table_rows)
+        tables += [coming] if (coming := inputs.forecast(path)) else count_each(tables_at(path), table_rows)
     parts = ceil(size.blocks / max(1, PARTITION_ROWS // size.block_rows)) if size.block_rows else 1
     held = min(max(size.rows, *(each.rows for each in tables)), 4 * PARTITION_ROWS)
     return Forecast(
@@ -203,9 +203,9 @@ def _tree_bytes(recipe: Recipe, stars: int, atmospheres: int, noisy: bool) -> fl
 
 
 def _estimating(model: SpectraModel, rows: int) -> float:
-    return model.weight + _WORKING_BYTES * model.basis.size * min(rows, _ROWS_AT_ONCE)
+    return model.weight + _WORKING_BYTES * model.basis.size * min(rows, ROWS_AT_ONCE)
 
 
 def _tested(stars: int) -> float:
     """The report, the table of estimates, and the draw that the figures show."""
-    return REPORT + 80 * stars + 85 * min(stars, _SHOWN)
+    return REPORT + 80 * stars + 85 * min(stars, MOST_SHOWN)

@@ -14,9 +14,9 @@ from gann_dist.stars.readers.formats import open_snapshot
 from gann_dist.stars.schema import ELEMENT_RATIOS, VARIABLES
 from gann_dist.stars.settings import IngestSettings
 from gann_dist.stars.snapshot import Choice
-from gann_dist.stars.truth import _BATCH_ROWS, _PARTITION_ROWS
+from gann_dist.stars.truth import BATCH_ROWS, PARTITION_ROWS
 from gann_dist.workflows.stars import is_star_table
-from gann_dist.workflows.stars_ingest import _galaxies
+from gann_dist.workflows.stars_ingest import galaxies_in
 from gann_dist.workflows.study.file import Stage
 from gann_dist.workflows.study.forecast.inputs import Inputs
 from gann_dist.workflows.study.forecast.sizes import (
@@ -47,7 +47,7 @@ def mock(stage: Stage, settings: MockSettings, inputs: Inputs) -> Forecast:
 
 
 def ingest(stage: Stage, settings: IngestSettings, inputs: Inputs) -> Forecast:
-    parts, galaxies = [], _galaxies(stage.inputs["source"], settings)
+    parts, galaxies = [], galaxies_in(stage.inputs["source"], settings)
     for name, source, choice in galaxies:
         coming = inputs.forecast(source)
         table = settings.format == "gann" or (not settings.format and is_star_table(source))
@@ -81,6 +81,6 @@ def _snapshot(source: UPath, mock: Size | None, choice: Choice, settings: Ingest
     size = Size(kept, AT_MOST if kept == rows else ABOUT, choose_block_rows(kept, settings.block_size))
     jobs, scratch = 2 + read.blocks + size.store_jobs, 0
     if listed:  # truth is joined by id, through scratch
-        jobs += read.blocks + ceil(listed / _BATCH_ROWS) + 1 + max(rows, listed) // _PARTITION_ROWS
+        jobs += read.blocks + ceil(listed / BATCH_ROWS) + 1 + max(rows, listed) // PARTITION_ROWS
         scratch = 16 * rows + 12 * listed
     return Forecast(size, jobs, 300 * MB + 150 * read.block_rows, size.stored_rows * _PARTICLE_BYTES, scratch)
