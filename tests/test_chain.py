@@ -15,7 +15,6 @@ from sklearn.metrics import average_precision_score, f1_score, precision_recall_
 import gann_dist
 from gann_dist import GannError
 from gann_dist.accreted.comparison import gain_over_cut, recovery_rows
-from gann_dist.stars.estimates import holds_estimates
 
 FOREST, NETWORK = {"trees": 16, "folds": 3}, {"seeds": 2, "epochs": 8, "class_size": 150}
 SIDES = {"disc_where": "abs(height) < 1", "environment_where": "abs(height) > 5"}
@@ -131,11 +130,31 @@ def test_refusals(folder, tmp_path, stars, options, message):
     assert not list(tmp_path.iterdir())
 
 
-def test_only_our_own_run_of_columns_makes_a_flag_ours():
-    assert holds_estimates(
-        ["ra", "SOURCE_ID", "fe_h", "alpha_fe", "fe_h_error", "alpha_fe_error", "flag", "x"]
+def test_estimates_keep_their_guards_when_their_columns_are_rearranged(folder):
+    table = read(folder / "estimates.fits")[
+        ["flag", "alpha_fe_error", "fe_h", "fe_h_error", "alpha_fe", "source_id"]
+    ]
+    for name, flags in (("ours", table.flag), ("theirs", table.flag * 16)):
+        table.assign(flag=flags).to_csv(folder / f"{name}.csv", index=False)
+        scores = gann_dist.predict_accreted(
+            folder / "classifier", folder / f"{name}.csv", folder / f"{name}.fits"
+        )
+        assert_array_equal(read(scores.path).score.isna(), (table.flag & 2 > 0) & (name == "ours"))
+        assert ("930 estimates come from a model" in " ".join(" ".join(scores.summary).split())) == (
+            name == "ours"
+        )
+
+
+def test_a_comparison_takes_only_the_scores_own_estimates_and_none_in_sample(folder):
+    survey, estimates = folder / "survey.csv", folder / "estimates.zarr"
+    scores = gann_dist.predict_accreted(
+        folder / "classifier", survey, folder / "mix.fits", estimates=estimates
     )
-    assert not holds_estimates(["source_id", "fe_h", "fe_h_error", "alpha_fe", "alpha_fe_error", "flag"])
+    reference = gann_dist.predict_accreted(train(folder, "own"), survey, folder / "reference.parquet")
+    with pytest.raises(GannError, match=r"mix\.fits was not scored from"):
+        gann_dist.compare_accreted(scores, reference, folder / "cv", folder / "mixed-up")
+    run = gann_dist.compare_accreted(scores, reference, estimates, folder / "fair")
+    assert pd.read_csv(run.path / "recovery.csv").n.max() == (read(folder / "estimates.fits").flag == 0).sum()
 
 
 @given(st.integers(0, 1000))

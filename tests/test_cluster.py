@@ -81,7 +81,7 @@ def test_a_script_needs_no_main_guard_and_leaves_nothing_behind(tmp_path):
     )
     temporary.mkdir()
     with started(program=[script], temporary=temporary) as process:
-        wait_for(halo.exists, process)
+        wait_for((halo / "_gann").exists, process)
         workers = psutil.Process(process.pid).children(recursive=True)
         assert len(workers) >= 2
         assert list(temporary.iterdir())
@@ -145,18 +145,24 @@ def test_a_cluster_from_our_credentials_is_closed_and_its_workers_are_checked(tm
 
 
 def test_a_worker_of_another_version_is_named_before_any_work(client, tmp_path):
-    def call_it(version):
-        import gann_dist
+    (info := tmp_path / "site/gann_dist-0.0.1.dist-info").mkdir(parents=True)
+    (info / "METADATA").write_text("Name: gann-dist\nVersion: 0.0.1\n")
 
-        gann_dist.__version__ = version
+    def install(site, there):
+        import sys
+
+        from distributed.versions import _version_cached
+
+        sys.path[:] = [site] * there + [each for each in sys.path if each != site]
+        _version_cached.cache_clear()
 
     odd, sound = client.nthreads()
-    client.run(call_it, "0.0.1", workers=[odd])
+    client.run(install, str(info.parent), True, workers=[odd])
     try:
         with pytest.raises(GannError, match=f"^worker {odd}: gann-dist 0.0.1 with") as refusal:
             gann_dist.mock_stars(tmp_path / "halo")
     finally:
-        client.run(call_it, gann_dist.__version__)
+        client.run(install, str(info.parent), False)
     assert sound not in str(refusal.value)
     assert not (tmp_path / "halo").exists()
 

@@ -193,7 +193,7 @@ def test_marcs_download_gives_what_the_same_arrays_do(client, download, tmp_path
 
     path = write_grid(tmp_path / "grid.npz", teff=(4000, 5000), logg=(4.5,), fe_h=(-1,))
     expected, found = open_spectra(grid_spectra(path, tmp_path / "arrays")), open_spectra(made)
-    xr.testing.assert_identical(found.drop_vars("flux"), expected.drop_vars("flux"))
+    xr.testing.assert_identical(*(each.drop_vars(["flux", "model_hash"]) for each in (found, expected)))
     np.testing.assert_allclose(*(calibrated(s.flux.values)[:, MIDDLE] for s in (found, expected)), rtol=0.005)
     assert facts(made)["grid"]["duplicates"] == {"copy": 1, "microturbulence": 1}
     assert pd.read_csv(made.path / "atmospheres.csv").model[2] == name(*nodes[2], kind="ap")

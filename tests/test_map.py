@@ -101,6 +101,8 @@ def test_a_list_of_members_brings_its_labels_and_needs_no_positions(folder, tmp_
         "equation",
         "equation",
     ]
+    galaxy = pd.read_csv(tmp_path / "run/trend.csv").query("population == 'galaxy'")
+    assert galaxy.n.sum() == len(BOTH[1000:].query("true_z > 0 and logg < 3.3 and flag in (0, 4)"))
     assert "not applied" in printed
     assert pd.read_csv(tmp_path / "run/map.csv").z.min() > 0
     trend = pd.read_csv(tmp_path / "run/trend.csv").query("population == 'enceladus'").set_index("source")
@@ -117,6 +119,16 @@ def test_partitions_files_and_repeated_positions_change_nothing(folder, run, tmp
     split = gann_dist.map_spectra(folder / "estimates.parquet", tmp_path / "gaia", tmp_path / "run", **GRID)
     for name in ("map.csv", "cuts.csv", "trend.csv"):
         assert (split.path / name).read_bytes() == (run.path / name).read_bytes()
+
+
+def test_stars_with_no_value_for_a_cut_are_counted(folder, tmp_path):
+    blanks = {"bp_rp": CATALOGUE.bp_rp.where(BOTH.index % 2 == 0, np.nan), "phot_g_mean_mag": np.nan}
+    CATALOGUE.assign(**blanks).to_csv(tmp_path / "gaia.csv", index=False)
+    run = gann_dist.map_spectra(folder / "estimates.parquet", tmp_path / "gaia.csv", tmp_path / "run")
+    first, second = pd.read_csv(run.path / "cuts.csv").query("cut.str.startswith('equation')").itertuples()
+    assert (first.applied, second.applied) == (True, False)
+    assert 0.5 < first.untested / second.untested < 0.6  # half, and the other half lose a ninth
+    assert "had no value for a cut" in " ".join(run.summary)
 
 
 def test_a_finished_map_is_left_alone_and_other_settings_are_refused(folder, run):

@@ -287,7 +287,7 @@ def test_comparison_page(comparison_run):
     results["inputs"]["scores"] = MARKUP
     for text in texts(results, compared, compared_page):
         assert "recover 12 of 20 reference candidates (60%), at a precision of 75%" in text
-        assert "No score for 2 reference stars, including 2 candidates" in text
+        assert "No out-of-fold score for 2 reference stars, including 2 candidates" in text
         assert "not the truth" in text
 
 

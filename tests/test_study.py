@@ -94,7 +94,7 @@ def test_a_changed_stage_is_refused_until_it_is_redone_with_all_that_reads_it(fo
     with pytest.raises(GannError, match=r"stage forest: .*trees was 4, now 6\); add --redo forest .* 2 of 4"):
         gann_dist.run_study(study)
     status = gann_dist.status(folder / "out")
-    assert (status.sealed, list(status.failed), status.waiting) == (False, ["forest"], ["estimates"])
+    assert (status.sealed, list(status.failed), status.waiting) == (False, ["forest"], [])
     assert rewritten(before, folder / "out") <= {"_gann/stages.json"}
     gann_dist.run_study(study, redo="forest")
     assert json.loads((folder / "out/forest/model.json").read_text())["members"] == 6

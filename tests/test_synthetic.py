@@ -145,8 +145,10 @@ def test_transfer_runs_both_ways_and_never_tests_on_what_was_trained_on(folder):
     # The toys' alpha has a line of its own, and no toy star is as cool as 4000 K.
     assert nodes.difference.min() > 0.1
     assert nodes.in_training_hull.tolist() == (nodes.teff > 4000).tolist()
+    # Another grid numbers the same atmospheres otherwise, and gives them other dust.
+    part = gann_dist.grid_spectra(folder / "grid.npz", folder / "part.zarr", a0=0.55, fe_h=(-1, 0))
     with pytest.raises(GannError, match="trained on every usable star"):
-        gann_dist.evaluate_spectra(of_grid, grid, folder / "leak", noise_from=observed)
+        gann_dist.evaluate_spectra(of_grid, part, folder / "leak", noise_from=observed)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from gann_dist.runtime.blocks import Columns
 from gann_dist.runtime.receipts import Files
 from gann_dist.runtime.store import Facts
 from gann_dist.stars.draws import priorities, take
+from gann_dist.stars.estimates import has_flag, mostly_in_sample
 from gann_dist.stars.rows import Rows
 from gann_dist.stars.schema import USED_IN_TRAINING
 
@@ -114,8 +115,13 @@ def _join(scores: Rows, reference: Rows, estimates: Rows) -> tuple[Columns, Fact
     theirs = take(theirs, np.flatnonzero((theirs["is_accreted"] >= 0) & (theirs["id"] > 0)))
     theirs = take(theirs, np.unique(theirs["id"], return_index=True)[1])
     own, matched = scores.look_up(theirs["id"], SCORED)
-    estimated = estimates.look_up(theirs["id"], ["source_id", "fe_h", "alpha_fe"])[0]
+    estimated = estimates.look_up(theirs["id"], ["source_id", "fe_h", "alpha_fe", "flag"])[0]
     shared = np.isfinite(own["score"]) & np.isfinite(estimated["fe_h"])
+    # A model has learnt its own stars' labels, which are those behind the reference.
+    in_sample = shared & has_flag(estimated, USED_IN_TRAINING)
+    if 2 * in_sample.sum() > shared.sum():
+        raise mostly_in_sample(estimates.label, int(in_sample.sum()))
+    shared &= ~in_sample
     if not shared.any():
         raise GannError(
             f"no scored star of {reference.label} is both scored in {scores.label} and estimated in "

@@ -3,6 +3,7 @@
 import socket
 import time
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from upath import UPath
@@ -19,7 +20,7 @@ LOST = "the scheduler was lost, or cancelled the work; repeat the command to res
 
 _GRACE_SECONDS, _REMINDER_SECONDS = 5, 300
 _MOST_PATHS, _MOST_NAMED = 200, 3
-_SAME_EVERYWHERE = ("gann_dist", "python", "distributed")
+_SAME_EVERYWHERE = ("gann-dist", "python", "distributed")
 
 
 class Attendance:
@@ -71,20 +72,8 @@ class Attendance:
             self._remind_at = now + _REMINDER_SECONDS
 
     def _check(self, workers: set[str]) -> None:
-        from distributed.versions import get_versions
-
-        # Dask's own function comes first, since it works where ours is not installed.
         if new := workers - self._trusted:
-            found = self._ask(new, get_versions, packages=["gann_dist"])
-            if not self._trusted:
-                found["the scheduler"] = self.client.run_on_scheduler(get_versions, packages=["gann_dist"])
-            ours = _release(get_versions(packages=["gann_dist"]))
-            theirs = {worker: _release(versions) for worker, versions in found.items()}
-            _refuse({worker: f"{each} is installed" for worker, each in theirs.items() if each != ours}, ours)
-            digests = self._ask(new, source_digest)
-            other = "its gann-dist has this version number, and other code"
-            _refuse({worker: other for worker, each in digests.items() if each != source_digest()}, ours)
-            self._trusted |= digests.keys()
+            self._trusted |= self._check_code(new)
         if new := (workers & self._trusted) - self._seeing:
             # What the client cannot see either is an output yet to be written, or is gone.
             found = self._ask(new, _unseen, list(self._paths))
@@ -96,11 +85,25 @@ class Attendance:
             _refuse(blind, "")
             self._seeing |= found.keys()
 
-    def _ask(
-        self, workers: set[str], function: Callable[..., Any], *given: Any, **named: Any
-    ) -> dict[str, Any]:
+    def _check_code(self, workers: set[str]) -> set[str]:
+        """The scheduler is checked too, since it unpacks the tasks."""
+        from distributed.versions import get_versions
+
+        # Dask's own function comes first, since it works where ours is not installed.
+        versions = partial(get_versions, ["gann-dist"])
+        found = {worker: _release(each) for worker, each in self._ask(workers, versions).items()}
+        if not self._trusted:
+            found["the scheduler"] = _release(self.client.run_on_scheduler(versions))
+        ours = _release(versions())
+        _refuse({name: f"{each} is installed" for name, each in found.items() if each != ours}, ours)
+        digests = self._ask(workers, source_digest)
+        other = "its gann-dist has this version number, and other code"
+        _refuse({worker: other for worker, each in digests.items() if each != source_digest()}, ours)
+        return set(digests)
+
+    def _ask(self, workers: set[str], function: Callable[..., Any], *given: Any) -> dict[str, Any]:
         """A worker that has just died gives no answer."""
-        answers = self.client.run(function, *given, workers=list(workers), on_error="return", **named)
+        answers = self.client.run(function, *given, workers=list(workers), on_error="return")
         failed = {worker: each for worker, each in answers.items() if isinstance(each, BaseException)}
         _refuse({worker: repr(each) for worker, each in failed.items() if not isinstance(each, OSError)}, "")
         return {worker: each for worker, each in answers.items() if worker not in failed}

@@ -119,9 +119,12 @@ def _connect(scheduler: str, wait: float | None) -> "Client":
             raise HaltError(
                 f"{scheduler} is not a Dask scheduler file; give one, or an address such as tls://host:8786"
             ) from None
+    client = Client.__new__(Client)
     try:
-        return Client(address, timeout=wait or _CONNECT_SECONDS, set_as_default=False)
+        Client.__init__(client, address, timeout=wait or _CONNECT_SECONDS, set_as_default=False)
+        return client
     except (OSError, ValueError, TypeError, RuntimeError) as error:
+        client.status = "closed"  # or it would try for 20 s to close what never opened
         cause = str(error).partition("\n")[0]
         raise HaltError(
             f"cannot reach the scheduler at {address} ({cause}); "

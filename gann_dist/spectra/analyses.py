@@ -75,8 +75,9 @@ def plan_estimates(
 
 
 def _estimate_block(model: Model, stored: Basis, block: Block) -> tuple[Columns, Facts]:
-    ids, flux = block.read("source_id")["source_id"], convert(block.read("flux")["flux"], stored, model.basis)
-    estimates = model.estimate(ids, flux, star_marks(ids, flux))
+    stars = block.read("source_id", *block.layout.variables.keys() & {"model_hash"})
+    flux = convert(block.read("flux")["flux"], stored, model.basis)
+    estimates = model.estimate(stars["source_id"], flux, star_marks(stars, flux))
     return estimates, {"flags": results.count_flags(estimates["flag"])}
 
 

@@ -41,8 +41,11 @@ def estimate_variables(targets: list[str]) -> dict[str, Variable]:
     return {name: VARIABLES[name] for name in names} | {"flag": flag}
 
 
-def star_marks(source_id: np.ndarray, flux: np.ndarray) -> np.ndarray:
+def star_marks(stars: Columns, flux: np.ndarray) -> np.ndarray:
     """What a star is known by. Small ids recur from table to table, so they count only with the spectrum."""
+    if "model_hash" in stars:
+        return stars["model_hash"]
+    source_id = stars["source_id"]
     marks, small = source_id.copy(), source_id < LEAST_GAIA_ID
     spectrum = flux[small].astype(np.float32).view(np.uint32).sum(axis=1, dtype=np.uint64)
     marks[small] = mix(source_id[small], spectrum).view(np.int64)

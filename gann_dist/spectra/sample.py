@@ -82,7 +82,7 @@ def _select(
     readable = is_readable(flux)
     failure[rows[~readable]] = 0
     kept, flux = take(stars | {"hot": failure == TOO_HOT}, rows[readable]), flux[readable]
-    kept |= {"flux": flux, "mark": star_marks(kept["source_id"], flux)}
+    kept |= {"flux": flux, "mark": star_marks(kept, flux)}
     if noise:
         kept["flux"] = flux + noise.draw(kept, as_stored[readable], stored, request.basis, request.seed)
         kept |= {"training_flux": flux} if request.trains_clean else {}

@@ -18,6 +18,7 @@ VARIABLES: dict[str, Variable] = {
     "rp_n_transits": Variable("float32", "transits in the RP spectrum"),
     "g_mag": Variable("float32", "Gaia G magnitude", "mag"),
     "a0": Variable("float32", "extinction at 541.4 nm that a model spectrum was given", "mag"),
+    "model_hash": Variable("int64", "a hash of the model's flux, by which it is known in any grid"),
     "atmosphere": Variable("int64", "the model atmosphere, which spectra of every extinction share"),
 }
 VARIABLES |= {

@@ -1,6 +1,5 @@
 """Abundances estimated from XP spectra, as stars that can be trained on and scored."""
 
-import re
 from collections.abc import Collection, Sequence
 from functools import partial
 
@@ -32,12 +31,19 @@ ESTIMATE_VARIABLES = {name: (STELLAR_PARAMETERS | VARIABLES)[name] for name in E
 DOUBTFUL = "estimates: the spectrum is incomplete or unlike the training set's"
 
 _ABUNDANCES = ("fe_h", "alpha_fe")
+_TOO_GOOD = "come from a model that was trained on the star, and are too good to train or test on"
+_REMEDY = "the run of `gann spectra cv` has out-of-fold estimates of them"
 
 
 def holds_estimates(columns: Sequence[str]) -> bool:
-    """Whether a table has the run of columns that `gann spectra` writes, so that its `flag` is ours."""
-    found = re.search(r",source_id,((?:(?:teff|logg|fe_h|alpha_fe),)+)(.*)", f",{','.join(columns)},".lower())
-    return bool(found and found[2].startswith(f"{found[1].replace(',', '_error,')}flag,"))
+    """Whether a table has the columns that `gann spectra` writes, among others, so that `flag` is ours."""
+    names = {name.lower() for name in columns}
+    abundances = names.intersection(_ABUNDANCES)
+    return bool(abundances) and names >= {"source_id", "flag", *(f"{name}_error" for name in abundances)}
+
+
+def in_sample_notes(count: int) -> list[str]:
+    return [f"{count:,} estimates {_TOO_GOOD}; {_REMEDY}."] if count else []
 
 
 def estimates_of(settings: CatalogueSettings) -> Rows | None:
@@ -79,12 +85,12 @@ def as_star_store(estimates: Store, quality_flags: bool) -> Store:
     counts = estimates.facts["flags"]
     facts = {
         "digest": digest([estimates.digest, quality_flags]),
-        "attrs": {"origin": "catalogue", "survey": SURVEY},
+        "attrs": {"origin": "catalogue", "survey": SURVEY, "estimates": estimates.digest},
         "source": estimates.label,
         "rows_read": estimates.layout.rows,
         "mapping": {"id": "source_id"} | {name: name for name in names},
         "blanked": {DOUBTFUL: counts["incomplete"] + counts["unlike_training"]} if quality_flags else {},
-        "notes": [],
+        "notes": in_sample_notes(counts["trained_on"]),
         "labelled": 0,
         IN_SAMPLE: counts["trained_on"],
     }
@@ -96,16 +102,17 @@ def out_of_fold(store: Store) -> Store:
     """For training. A model's estimates of its own stars are less noisy than any that will be scored."""
     if not (count := store.facts.get(IN_SAMPLE)):
         return store
-    cause = "come from a model that was trained on the star, and are too good to train on"
-    remedy = "the run of `gann spectra cv` has out-of-fold estimates of them"
     if 2 * count > store.facts.get("estimated", store.layout.rows):
-        raise GannError(f"most estimates of {store.label} ({count:,}) {cause}; {remedy}")
+        raise mostly_in_sample(store.label, count)
     facts = {
         "digest": digest([store.digest, IN_SAMPLE]),
-        "blanked": store.facts["blanked"] | {f"estimates: they {cause}": count},
-        "notes": [*store.facts["notes"], f"{count:,} estimates {cause}; {remedy}."],
+        "blanked": store.facts["blanked"] | {"estimates: the model was trained on the star": count},
     }
     return view(store, _unless_in_sample, facts)
+
+
+def mostly_in_sample(label: str, count: int) -> GannError:
+    return GannError(f"most estimates of {label} ({count:,}) {_TOO_GOOD}; {_REMEDY}")
 
 
 def _star_variable(quality_flags: bool, block: Block, name: str) -> np.ndarray:

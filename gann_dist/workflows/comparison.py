@@ -4,14 +4,16 @@ from functools import partial
 from typing import Any
 
 from gann_dist.accreted.comparison import SCORED, write_comparison
+from gann_dist.errors import GannError
 from gann_dist.runtime.files import PathLike, locate
 from gann_dist.runtime.jobs import Job, scatter
 from gann_dist.runtime.output import Output
 from gann_dist.runtime.settings import ClusterSettings
 from gann_dist.stars.rows import Rows, open_estimates
 from gann_dist.stars.schema import SCORE_STORE
+from gann_dist.workflows.accreted import PREDICTION
 from gann_dist.workflows.outcome import Outcome, writing
-from gann_dist.workflows.reports import SOLE, plan_report, results_stem, subject, summarise
+from gann_dist.workflows.reports import SOLE, plan_report, results_behind, results_stem, subject, summarise
 
 COMPARISON = "GANN comparison"
 
@@ -33,6 +35,11 @@ def compare_accreted(
     remedy = "give what `gann accreted predict` wrote"
     ours, theirs = (Rows.open(locate(path), SCORE_STORE, SCORED, remedy) for path in (scores, reference))
     estimated = open_estimates(locate(estimates), ["fe_h"])
+    scored = results_behind(locate(scores), PREDICTION)
+    if scored and scored["stars"].get("estimates") != estimated.digest:
+        raise GannError(
+            f"{ours.label} was not scored from {estimated.label}; give --estimates those that it came from"
+        )
     key = {"input scores": ours.digest, "input reference": theirs.digest, "input estimates": estimated.digest}
     write = partial(
         write_comparison, {"name": output.path.name, "command": "compare"}, ours, theirs, estimated

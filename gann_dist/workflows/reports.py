@@ -7,6 +7,7 @@ output's kind names.
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from types import ModuleType
@@ -15,6 +16,7 @@ from urllib.parse import quote, unquote
 
 from upath import UPath
 
+from gann_dist.errors import GannError
 from gann_dist.runtime.files import PathLike, locate, public, remove, replacing
 from gann_dist.runtime.jobs import Job, Step, check_key, digest, given, scatter
 from gann_dist.runtime.output import ANNEX_SUFFIX, Output
@@ -124,6 +126,15 @@ def _title(output: Output) -> str:
 
 def read_results(output: Output, name: str, receipt: Receipt) -> Facts:
     return json.loads(receipt.read(f"{results_stem(output, name)}.json"))
+
+
+def results_behind(path: UPath, *kinds: str) -> Facts | None:
+    """Those of a run, or of a prediction that still lies beside its report."""
+    for place in (path.with_name(path.name + ANNEX_SUFFIX), path):
+        with suppress(GannError):
+            output = Output.find(place, *kinds)
+            return read_results(output, SOLE, output.open())
+    return None
 
 
 def _draw(output: Output, name: str, files: Files, results: Receipt) -> None:

@@ -1,6 +1,5 @@
 """`gann spectra map`."""
 
-from contextlib import suppress
 from typing import Any
 
 from upath import UPath
@@ -8,9 +7,8 @@ from upath import UPath
 from gann_dist.errors import GannError
 from gann_dist.runtime.files import PathLike, Paths, fingerprint, locate, locate_all, public
 from gann_dist.runtime.jobs import digest, scatter
-from gann_dist.runtime.output import ANNEX_SUFFIX, Output
+from gann_dist.runtime.output import Output
 from gann_dist.runtime.settings import split_options
-from gann_dist.runtime.store import Facts
 from gann_dist.runtime.tables.formats import format_of
 from gann_dist.spectra.map.plan import plan_count, plan_map
 from gann_dist.spectra.map.settings import MapSettings
@@ -18,7 +16,8 @@ from gann_dist.stars.conditions import Condition
 from gann_dist.stars.rows import open_estimates
 from gann_dist.stars.schema import PREDICTIONS
 from gann_dist.workflows.outcome import Outcome, writing
-from gann_dist.workflows.reports import SOLE, is_reported, plan_report, read_results, subject, summarise
+from gann_dist.workflows.reports import SOLE, is_reported, plan_report, results_behind, subject, summarise
+from gann_dist.workflows.spectra import MODEL, PREDICTION, RUN
 
 MAP = "spectra map"
 
@@ -44,7 +43,13 @@ def map_spectra(
         "input positions": digest([fingerprint([table]) for table in tables]),
         "input members": [fingerprint([table]) for table in members],
     }
-    about = {"name": output.path.name, "command": "map", "settings": resolved, "model": _model_behind(path)}
+    behind = results_behind(path.parent if path.name == PREDICTIONS else path, RUN, MODEL, PREDICTION)
+    about = {
+        "name": output.path.name,
+        "command": "map",
+        "settings": resolved,
+        "model": behind and behind["model"],
+    }
     with writing(output, where, overwrite, [path, *tables, *members], cheap=True) as cluster:
         if is_reported(output, key):
             return summarise(output)
@@ -64,13 +69,3 @@ def tables_at(path: UPath, *, folder: bool = True) -> list[UPath]:
     if found := [e for e in inside if format_of(e) not in (None, "text") and e.name[0] not in "._"]:
         return found
     raise GannError(f"{public(path)} is a folder{' with no table' * folder}; name a table")
-
-
-def _model_behind(estimates: UPath) -> Facts | None:
-    """Its description, if the estimates still lie beside their report."""
-    for path in (estimates.with_name(estimates.name + ANNEX_SUFFIX), estimates, estimates.parent):
-        with suppress(GannError):
-            if path != estimates.parent or estimates.name == PREDICTIONS:
-                output = Output.find(path, "spectra prediction", "spectra run", "spectra model")
-                return read_results(output, SOLE, output.open())["model"]
-    return None

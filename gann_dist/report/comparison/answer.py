@@ -53,7 +53,7 @@ def cautions(results: Facts) -> Iterator[Caution]:
         )
     if counts["unscored"]:
         yield Caution(
-            f"No score for {counted(counts['unscored'], 'reference star')}, including "
+            f"No out-of-fold score for {counted(counts['unscored'], 'reference star')}, including "
             f"{counted(counts['unscored_candidates'], 'candidate')}.",
             "They are left out, so the recall does not count them as missed.",
         )

@@ -42,7 +42,7 @@ def counts(results: Facts) -> Sheet:
     rows = {
         "Scored in the reference": found["reference"],
         "Left out: not in the table of scores": found["reference"] - found["shared"] - found["unscored"],
-        "Left out: no score, or no estimated [Fe/H]": found["unscored"],
+        "Left out: no score from out-of-fold estimates": found["unscored"],
         "Compared": found["shared"],
         "Of those, trained on by either classifier": found["trained_on"],
     }

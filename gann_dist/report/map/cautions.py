@@ -29,6 +29,10 @@ def _of_map(results: Facts) -> Iterator[Caution]:
             "Their estimates repeat their labels more closely than any other star's would, so the map "
             "flatters the model.",
         )
+    for cut in (cut for cut in results["cuts"] if cut["applied"] and cut["untested"]):
+        yield Caution(
+            f"{counted(cut['untested'], 'mapped giant')} had no value for a cut, and passed it: {cut['cut']}."
+        )
     for note in dict.fromkeys(note for table in results["positions"] for note in table["notes"]):
         yield Caution(note)
 

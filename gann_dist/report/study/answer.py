@@ -17,7 +17,7 @@ _TELLING = {"accreted train": ", trained on "}
 def summary_lines(results: Facts) -> list[str]:
     lines = paragraph(f"{results['name']}: {headline(results)}")
     for stage in results["stages"]:
-        text = f"{stage['name']}: {gist(stage)}"
+        text = f"{stage['name']}: {gist(stage).removeprefix(stage['name'] + ': ')}"
         lines += wrap(
             text, _WIDTH, initial_indent="  ", subsequent_indent="    ", max_lines=2, placeholder=" ..."
         )

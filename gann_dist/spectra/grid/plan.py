@@ -8,6 +8,7 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
+import xxhash
 from upath import UPath
 
 from gann_dist.errors import GannError
@@ -55,7 +56,9 @@ def grid_models(cluster: Cluster, paths: list[UPath], output: Output, settings: 
     ]
     basis, rows = release_basis(RELEASE, "coefficients"), len(choice.models) * len(settings.a0)
     variables = {"source_id": VARIABLES["source_id"]} | flux_variables(basis)
-    variables |= {name: VARIABLES[name] for name in ("flag", "snr", *LABELS, "a0", "atmosphere")}
+    variables |= {
+        name: VARIABLES[name] for name in ("flag", "snr", *LABELS, "a0", "atmosphere", "model_hash")
+    }
     layout = Layout("source", rows, choose_block_rows(rows, settings.block_size or BLOCK_ROWS), variables)
     taken = [(index, *model.node, _name(model)) for index, model in enumerate(choice.models)]
     lists = Job(partial(_write_lists, taken, choice.missing), output=output, name="nodes", key=key)
@@ -134,7 +137,8 @@ def _write_parts(files: Files, models: Numbered, seen: Observer, flux: np.ndarra
     for start, stop in spans(len(models), -(-PART_ROWS // len(seen.transmission))):
         name, held = f"{SCRATCH}/{numbers[0]}/{start}.npz", slice(start, stop)
         part = {"atmosphere": numbers[held], "node": nodes[held], "flux": seen.coefficients(flux[held])}
-        files.write_arrays(name, part)
+        hashes = np.array([xxhash.xxh3_64_intdigest(each.tobytes()) >> 1 for each in flux[held]], np.int64)
+        files.write_arrays(name, part | {"hash": hashes})
         parts.append((name, numbers[start], numbers[stop - 1]))
     return {"parts": parts}
 
@@ -145,11 +149,13 @@ def _block(
     row = np.arange(start, stop)
     atmosphere, extinction = np.divmod(row, len(a0))
     flux, nodes = np.empty((len(row), size), np.float32), np.empty((len(row), len(LABELS)))
+    hashes = np.empty(len(row), np.int64)
     for receipt in parts:
         part = receipt.arrays(*receipt.files)
         held = np.isin(atmosphere, part["atmosphere"])
         place = np.searchsorted(part["atmosphere"], atmosphere[held])
         flux[held], nodes[held] = part["flux"][place, extinction[held]], part["node"][place]
+        hashes[held] = part["hash"][place]
     return dict(zip(LABELS, nodes.T, strict=True)) | {
         "source_id": row + 1,
         "flux": flux,
@@ -158,6 +164,7 @@ def _block(
         "snr": np.full(len(row), np.nan),
         "a0": np.array(a0)[extinction],
         "atmosphere": atmosphere,
+        "model_hash": hashes,
     }
 
 

@@ -10,7 +10,7 @@ EQUATION_1, EQUATION_2 = "equation 1", "equation 2"
 
 
 def estimate_cuts() -> list[Cut]:
-    """These alone, and `--where`, apply to the comparison with Gaia-Enceladus."""
+    """These alone apply to listed members of Gaia-Enceladus."""
     return [
         Cut(
             "no estimate",

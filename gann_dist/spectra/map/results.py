@@ -60,20 +60,22 @@ def _statistics(moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _cut_rows(about: Facts, settings: MapSettings, sums: dict[str, np.ndarray]) -> list[Facts]:
-    known = {
-        "placed",
-        *(ESTIMATE.names or ()),
-        *(n for each in about["positions"] for n in each["variables"]),
-    }
-    repeats = about["estimates"]["rows"] - int(sums["removed"].sum())
-    return [{"cut": "repeated star", "applied": True, "removed": repeats}] + [
-        {"cut": cut.reason, "applied": cut.applies(known), "removed": count}
-        for cut, count in zip(map_cuts(settings), sums["removed"].tolist(), strict=False)
+    """`untested` counts the mapped stars that passed for want of a value."""
+    *removed, mapped = sums["removed"].tolist()
+    repeats = about["estimates"]["rows"] - sum(removed) - mapped
+    return [{"cut": "repeated star", "applied": True, "removed": repeats, "untested": 0}] + [
+        {"cut": cut.reason, "applied": count > 0 or blank < mapped, "removed": count, "untested": blank}
+        for cut, count, blank in zip(map_cuts(settings), removed, sums["untested"].tolist(), strict=True)
     ]
 
 
 def _nothing_mapped(about: Facts, cuts: list[Facts]) -> str:
     last, estimates = [cut for cut in cuts if cut["removed"]][-1], about["estimates"]["path"]
+    if last["cut"] == "unlike the training set":
+        return (
+            f"every spectrum behind {estimates} is unlike its model's training set; train on observed "
+            "spectra, or on a grid with --noise-from and --noise-mode both"
+        )
     if last["cut"] == "not among the positions":
         table = about["positions"][0]
         column = table["mapping"]["source_id"]

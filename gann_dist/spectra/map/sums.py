@@ -72,6 +72,9 @@ def sum_stars(stars: Columns, members: Columns | None, settings: MapSettings) ->
     in_sample, mapped = stars["flag"] & USED_IN_TRAINING > 0, failure == len(cuts)
     sums = {
         "removed": np.bincount(failure, minlength=len(cuts) + 1),
+        "untested": np.array(
+            [np.isnan(sum(stars[name][mapped] for name in cut.needs)).sum() for cut in cuts]
+        ),
         "in_sample": np.array(np.count_nonzero(in_sample & mapped)),
         "map": moments({"R": across, "z": up}, stars, mapped, "alpha_fe", "fe_h"),
     }
@@ -82,7 +85,7 @@ def sum_stars(stars: Columns, members: Columns | None, settings: MapSettings) ->
         sums["losses"] = np.array([moments({"fe_h": LOSSES}, stars, rows)[0] for rows in groups])
 
     member, stars = _with_members(stars, members)
-    sound = (failure >= len(estimate_cuts())) & (stars["selected"] | ~stars["placed"])
+    sound = failure >= len(estimate_cuts())
     # A model reproduces the stars that it was trained on, whatever it can tell of others.
     tested, giant = sound & member & ~in_sample, stars["logg"] < settings.max_logg
     sums["members"] = np.count_nonzero([member, sound & member & in_sample, tested], axis=1)
@@ -92,7 +95,7 @@ def sum_stars(stars: Columns, members: Columns | None, settings: MapSettings) ->
                 moments({f"fe_h{end}": TREND}, stars, rows & giant, f"alpha_fe{end}")
                 for end in SOURCES.values()
             ]
-            for rows in (sound & ~member, tested)
+            for rows in (sound & ~member & stars["selected"], tested)
         ]
     )
     shown = {"id": stars["source_id"]} | {name: stars[name] for name in _SHOWN}
@@ -102,7 +105,7 @@ def sum_stars(stars: Columns, members: Columns | None, settings: MapSettings) ->
 def _with_members(stars: Columns, members: Columns | None) -> tuple[np.ndarray, Columns]:
     """Which stars are members. A list's own abundances become their labels."""
     if members is None:
-        return stars["orbit"] & ~(stars["significance"] < LEAST_SIGNIFICANCE), stars
+        return stars["orbit"] & stars["selected"] & ~(stars["significance"] < LEAST_SIGNIFICANCE), stars
     place, member = find_sorted(members["source_id"], stars["source_id"])
     labels = {name: stars[name].copy() for name in members.keys() - {"source_id"}}
     for name, values in labels.items():

@@ -7,7 +7,14 @@ from gann_dist.runtime.blocks import Columns
 from gann_dist.runtime.store import Facts
 from gann_dist.stars.catalogue.assemble import Assembly
 from gann_dist.stars.catalogue.identity import Identity
-from gann_dist.stars.estimates import DOUBTFUL, ESTIMATE_VARIABLES, IN_SAMPLE, SURVEY, as_star_variables
+from gann_dist.stars.estimates import (
+    DOUBTFUL,
+    ESTIMATE_VARIABLES,
+    IN_SAMPLE,
+    SURVEY,
+    as_star_variables,
+    in_sample_notes,
+)
 from gann_dist.stars.rows import Rows
 from gann_dist.stars.schema import ESTIMATED
 
@@ -29,11 +36,16 @@ def add_estimates(stars: Assembly, identity: Identity, estimates: Rows, quality_
 
 
 def estimate_facts(stars: Assembly, matched: np.ndarray, kept: np.ndarray) -> Facts:
-    return {IN_SAMPLE: int(stars.data[IN_SAMPLE][kept].sum()), "estimated": int(matched[kept].sum())}
+    count = int(stars.data[IN_SAMPLE][kept].sum())
+    notes = [*stars.plan.notes, *in_sample_notes(count)]
+    return {IN_SAMPLE: count, "estimated": int(matched[kept].sum()), "notes": notes}
 
 
-def heed_own_flag(stars: Assembly, quality_flags: bool) -> np.ndarray:
-    """For a table that is itself the estimates, whose `flag` is among the variables."""
+def heed_own_flag(stars: Assembly, quality_flags: bool) -> np.ndarray | None:
+    """For a table that is itself the estimates. None if its `flag` turns out to be of another kind."""
+    flag = stars.data["flag"]
+    if flag.dtype == object or not np.isin(np.nan_to_num(flag), range(8)).all():
+        return None
     own = {name: stars.data[name] for name in (*ESTIMATED, "flag") if name in stars.data}
     _add(stars, own, quality_flags, "")
     return np.ones(len(own["flag"]), bool)

@@ -6,6 +6,7 @@ import numpy as np
 from upath import UPath
 
 from gann_dist.errors import GannError
+from gann_dist.runtime.files import fingerprint
 from gann_dist.runtime.tables.read import open_table
 from gann_dist.stars.catalogue.assemble import Assembly
 from gann_dist.stars.catalogue.astrometry import Astrometry
@@ -82,6 +83,9 @@ def read_catalogue(
         dropped = {"repeated star": rows - len(kept), "empty row": int(empty.sum())}
         kept = kept[~empty]
 
+    origin = (
+        {} if estimated is None else {"estimates": estimates.digest if estimates else fingerprint([path])}
+    )
     labels = {"id": identity.ids} | ({} if identity.names is None else {"name": identity.names})
     blanked = {reason: int(mask[kept].sum()) for reason, mask in stars.blanked.items()}
     return Catalogue(
@@ -94,7 +98,7 @@ def read_catalogue(
             "dropped": {reason: count for reason, count in dropped.items() if count},
             "blanked": {reason: count for reason, count in blanked.items() if count},
             "notes": plan.notes,
-            "attrs": ({"survey": plan.survey} if plan.survey else {}) | astrometry.attrs,
+            "attrs": ({"survey": plan.survey} if plan.survey else {}) | astrometry.attrs | origin,
         }
         | ({} if estimated is None else estimate_facts(stars, estimated, kept)),
     )

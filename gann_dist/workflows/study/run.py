@@ -12,7 +12,7 @@ from gann_dist.workflows.outcome import Outcome, in_charge
 from gann_dist.workflows.reports import SOLE, plan_report, subject, summarise
 from gann_dist.workflows.study.commands import COMMANDS
 from gann_dist.workflows.study.file import Stage, Study, read_study
-from gann_dist.workflows.study.ledger import DONE, STUDY, WAITING, record_stages
+from gann_dist.workflows.study.ledger import DONE, STUDY, WAITING, record_stages, recorded_stages
 from gann_dist.workflows.study.results import plan_results
 from gann_dist.workflows.study.settings import StudySettings
 
@@ -42,7 +42,8 @@ def run_study(file: PathLike, *, overwrite: bool = False, **options: Any) -> Out
 
 def _run_stages(output: Output, study: Study, again: set[str]) -> dict[str, Outcome]:
     """A failure stops only the stages that need it."""
-    states = {stage.name: (stage.out, WAITING) for stage in study.stages}
+    done = {name for name, (_, state) in recorded_stages(output).items() if state == DONE} - again
+    states = {stage.name: (stage.out, DONE if stage.name in done else WAITING) for stage in study.stages}
     outcomes, failed = dict[str, Outcome](), dict[str, str]()
     record_stages(output, states)
     for number, stage in enumerate(study.stages, 1):
