@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import bulk, calibration, forest, library, networks, snapshots, study
+from benchmarks import bulk, calibration, clusters, forest, library, networks, snapshots, study
 
 BENCHMARKS = {
     "scoring": networks.scoring,
@@ -15,6 +15,7 @@ BENCHMARKS = {
     "bulk": bulk.bulk,
     "ingest": snapshots.ingest,
     "calibration": calibration.calibration,
+    "dispatch": clusters.dispatch,
 }
 # These take up to an hour and 25 GB of disk, or need the APOGEE library.
 ON_REQUEST = {
@@ -22,6 +23,7 @@ ON_REQUEST = {
     "scale": snapshots.scale,
     "importance": library.importance,
     "gaia": library.gaia,
+    "workers": clusters.workers,
 }
 
 

@@ -33,7 +33,7 @@ LIBRARY = Path(os.environ.get("GANN_LIBRARY", "gann-demo/spectra/apogee_library_
 TESTED, REPEATS, GAIA = 10_000, 5, 219_197_643
 
 
-def _usable() -> Table:
+def usable_stars() -> Table:
     if not LIBRARY.exists():
         raise SystemExit(f"{LIBRARY} is missing; run `make demo-spectra`, or set GANN_LIBRARY")
     stars = Table.read(LIBRARY, mask_invalid=False)
@@ -42,18 +42,18 @@ def _usable() -> Table:
     return stars[np.random.default_rng(0).permutation(once)]
 
 
-def _store(folder: Path, name: str, stars: Table):
+def write_store(folder: Path, name: str, stars: Table):
     stars.write(folder / f"{name}.fits")
     return gann_dist.ingest_spectra(folder / f"{name}.fits", folder / f"{name}.zarr")
 
 
 def importance(folder: Path, **_: int) -> None:
-    stars = _usable()
+    stars = usable_stars()
     print(f"Importance of 200 trees for alpha, on {TESTED:,} real spectra, {REPEATS} repeats, all cores")
     trained = gann_dist.train_spectra(
-        _store(folder, "train", stars[TESTED:]), folder / "model", target="alpha_fe", cuts="basic"
+        write_store(folder, "train", stars[TESTED:]), folder / "model", target="alpha_fe", cuts="basic"
     )
-    store = _store(folder, "test", stars[:TESTED])
+    store = write_store(folder, "test", stars[:TESTED])
     ours = gann(
         "spectra", "importance", trained.path, store.path, "--cuts", "basic", "--out", folder / "run"
     )[0]
@@ -107,8 +107,8 @@ def _as_scikit_learn(model: Model, inputs: np.ndarray) -> ExtraTreesRegressor:
 
 def gaia(folder: Path, stars: int, **_: int) -> None:
     print("Predicting and mapping the library's spectra, repeated with noise, on made-up positions")
-    library = _usable()
-    store, basis = _store(folder, "library", library), release_basis("DR3", "coefficients")
+    library = usable_stars()
+    store, basis = write_store(folder, "library", library), release_basis("DR3", "coefficients")
     flux = np.asarray(library["flux"] * library["medflux"][:, None], float)
     np.save(folder / "pool.npy", flux @ np.linalg.pinv(conversion(basis, "calibrated")[1], 1e-5))
     for learner in ("extra-trees", "network"):
