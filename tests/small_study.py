@@ -8,6 +8,7 @@ from made_up_spectra import library
 
 import gann_dist
 from gann_dist.runtime.files import locate
+from gann_dist.runtime.storage import objects_under
 
 STUDY = """
 [inputs]
@@ -63,7 +64,7 @@ def write_study(folder, cluster=""):
 
 def files_of(folder):
     folder = locate(folder)
-    return {name.removeprefix(f"{folder.path}/"): name for name in folder.fs.find(folder.path)}
+    return {name.removeprefix(f"{folder.path}/"): name for name in objects_under(folder)}
 
 
 def contents(folder):

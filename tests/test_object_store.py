@@ -92,7 +92,7 @@ def test_a_second_command_is_refused(bucket):
 def test_a_frozen_server_is_a_message(bucket, object_store):
     impatient = "from gann_dist.runtime import lease; lease._OUTAGE_SECONDS = 3; import gann_dist.__main__"
     with started("stars", "mock", bucket / "halo", "--workers=1", program=["-c", impatient]) as process:
-        wait_for((bucket / "halo/_gann/manifest.json").exists, process)
+        wait_for((bucket / "halo/_gann/plan.json").exists, process)
         object_store.freeze()
         try:
             assert "has not answered" in error_line(finish(process))

@@ -4,6 +4,7 @@ from upath import UPath
 
 from gann_dist.runtime.files import is_local, remove
 from gann_dist.runtime.output import Output
+from gann_dist.runtime.storage import objects_under
 
 
 def set_aside(output: Output) -> None:
@@ -22,7 +23,7 @@ def set_aside(output: Output) -> None:
 def restore(output: Output) -> None:
     if output.previous.exists():
         output.discard()
-        names = output.previous.fs.find(output.previous.path)
+        names = objects_under(output.previous)
         for name in sorted(names, key=lambda name: name.endswith("seal.json")):
             relative = name.removeprefix(f"{output.previous.path}/")
             _move(output.previous / relative, output.path / relative)
@@ -35,7 +36,7 @@ def _move(source: UPath, target: UPath) -> None:
         source.rename(target)
         return
     # An object store has no renaming. The seal is the first to go.
-    names = sorted(source.fs.find(source.path), key=lambda name: not name.endswith("seal.json"))
+    names = sorted(objects_under(source), key=lambda name: not name.endswith("seal.json"))
     for name in names:
         source.fs.cp_file(name, target.path + name.removeprefix(source.path))
         source.fs.rm_file(name)

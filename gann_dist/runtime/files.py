@@ -14,7 +14,7 @@ import xxhash
 from upath import UPath
 
 from gann_dist.errors import GannError, without_secrets
-from gann_dist.runtime.storage import S3_PROTOCOLS, for_each, in_bucket
+from gann_dist.runtime.storage import S3_PROTOCOLS, for_each, in_bucket, objects_under
 
 PathLike = str | os.PathLike[str] | UPath
 Paths = PathLike | Iterable[PathLike]
@@ -102,7 +102,7 @@ def remove(path: UPath) -> None:
         elif is_local(path):
             shutil.rmtree(path.path)
         else:  # by name, since `rm` would take a name with brackets for a pattern
-            for_each(path, path.fs.rm_file, path.fs.find(path.path))
+            for_each(path, path.fs.rm_file, objects_under(path))
 
 
 def checksum(path: UPath | Path) -> str:

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -28,10 +29,14 @@ def in_bucket(path: UPath) -> UPath:
     """Checks the bucket first: s3fs would create one that is misspelt, and call a forbidden key absent."""
     from fsspec.config import conf
 
-    if "@" in path.drive:
-        raise GannError("an s3:// URL holds no keys; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY instead")
+    if not re.match(r"s3a?://[\w.-]+(/|$)", str(path)):  # not repeated, since it may hold a key
+        raise GannError(
+            "an s3:// URL begins with a bucket's name, and holds no keys; "
+            "put those in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+        )
     path = UPath(str(path), **_S3_OPTIONS | conf.get("s3", {}) | dict(path.storage_options))
     if (path.fs, path.drive) not in _reached:
+        path.fs.retries = 1  # s3fs's own would multiply botocore's, and outwait a frozen server for minutes
         try:
             with storage_faults():
                 path.fs.call_s3(
@@ -47,6 +52,11 @@ def in_bucket(path: UPath) -> UPath:
             ) from None
         _reached.add((path.fs, path.drive))
     return path
+
+
+def objects_under(path: UPath) -> list[str]:
+    """Some servers list a folder that has been emptied."""
+    return [name for name, info in path.fs.find(path.path, detail=True).items() if info["type"] == "file"]
 
 
 def for_each(place: UPath, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
