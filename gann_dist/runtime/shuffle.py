@@ -25,7 +25,11 @@ def write_partitions(files: Files, name: str, partitions: Iterable[np.ndarray]) 
 def read_partition(receipt: Receipt, partition: int, dtype: np.dtype) -> np.ndarray:
     (name,) = receipt.files
     offset, size, expected = receipt.facts["partitions"][partition]
-    data = receipt.folder.fs.cat_file((receipt.folder / name).path, start=offset, end=offset + size) if size else b""
+    data = (
+        receipt.folder.fs.cat_file((receipt.folder / name).path, start=offset, end=offset + size)
+        if size
+        else b""
+    )
     if xxhash.xxh3_64_hexdigest(data) != expected:
         raise receipt.damaged(name, "fails its checksum")
     return np.frombuffer(data, dtype)
