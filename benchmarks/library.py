@@ -12,6 +12,7 @@ from astropy.table import Table
 from pyarrow import parquet
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.inspection import permutation_importance
+from sklearn.tree._tree import Tree
 
 import gann_dist
 from benchmarks.harness import seconds, show
@@ -86,8 +87,8 @@ def _as_scikit_learn(model: Model, inputs: np.ndarray) -> ExtraTreesRegressor:
     trees = iter(forest.estimators_)
     for part in parts:
         for index, (start, stop) in enumerate(zip(part["starts"], part["starts"][1:], strict=False)):
-            splits, tree = part["splits"][start:stop], next(trees).tree_
-            state, order, stack = tree.__getstate__(), [], [0]
+            splits, member = part["splits"][start:stop], next(trees)
+            state, order, stack = member.tree_.__getstate__(), [], [0]
             while stack:
                 order.append(link := stack.pop())
                 stack += splits[link, :1:-1].tolist() if link >= 0 else []
@@ -101,7 +102,8 @@ def _as_scikit_learn(model: Model, inputs: np.ndarray) -> ExtraTreesRegressor:
             values = np.zeros((len(links), 1, 1))
             leaves = part["leaves"][start + index + ~links[~inner]]
             values[~inner, 0] = fitted["label_mean"] + fitted["label_spread"] * leaves
-            tree.__setstate__(state | {"node_count": len(links), "nodes": nodes, "values": values})
+            member.tree_ = Tree(inputs.shape[1], np.ones(1, np.intp), 1)  # only a new one can take a state
+            member.tree_.__setstate__(state | {"node_count": len(links), "nodes": nodes, "values": values})
     return forest
 
 

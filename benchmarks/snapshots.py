@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
@@ -14,17 +13,21 @@ from benchmarks.harness import show
 SCRIPT = Path(__file__).with_name("in_memory.py")
 
 
+# A child starts with its parent's peak as its own, so a small process stands between.
+MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9)
+"""
+
+
 def timed(*command) -> tuple[float, float]:
     """Seconds, and the peak memory in GB of its largest process."""
     os.sync()  # or it would pay for writing back the last command's files
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, *map(str, command)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{command} failed")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+    printed = subprocess.check_output([sys.executable, "-c", MEASURE, sys.executable, *map(str, command)])
+    seconds, memory = map(float, printed.split())
+    return seconds, memory
 
 
 def gann(*arguments) -> tuple[float, float]:

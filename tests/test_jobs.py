@@ -1,5 +1,6 @@
 """Scattering, resuming and refusing jobs, on real worker processes."""
 
+import itertools
 import json
 import os
 import signal
@@ -10,6 +11,7 @@ from commands import gann, stamps, succeeds
 
 import gann_dist
 from gann_dist import GannError
+from gann_dist.runtime import aside
 from gann_dist.runtime.cluster import open_cluster
 from gann_dist.runtime.files import locate
 from gann_dist.runtime.jobs import Job, Step, given, reduce_steps, scatter
@@ -177,3 +179,27 @@ def test_a_seal_waits_for_a_piece_that_is_mended_behind_finished_ones(out):
     with pytest.raises(GannError, match=r"\[job first\]$"):
         stage(lambda: 1 / 0)
     assert not gann_dist.status(out).sealed
+
+
+@pytest.mark.parametrize("moves", [0, 1, 3, 6, 9])
+def test_a_move_that_is_broken_off_is_finished_by_the_next_command(out, monkeypatch, moves):
+    """Six moves set the old output aside. The rest put it back, since the new one is refused."""
+
+    def refuse(number):
+        raise GannError("bad input")
+
+    def move(source, target, move=aside._move, made=itertools.count()):  # noqa: B008
+        if next(made) == moves:
+            raise KeyboardInterrupt
+        move(source, target)
+
+    powers(out)
+    with monkeypatch.context() as patch:
+        patch.setattr(aside, "_move", move)
+        with pytest.raises(KeyboardInterrupt):
+            powers(out, power=3, overwrite=True, before=refuse)
+    power = 3 if moves < 6 else 2
+    calls(out)
+    powers(out, power=power)
+    assert (len(calls(out)), (out / "total-of-4.txt").read_text()) == ((4, "36") if power == 3 else (0, "14"))
+    assert sorted(path.name for path in out.iterdir()) == ["_gann", "parts", "total-of-4.txt"]

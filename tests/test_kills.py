@@ -1,6 +1,7 @@
 """Commands that are killed at random moments, or fill their disk, end as if nothing had happened."""
 
 import random
+import signal
 import subprocess
 import time
 from contextlib import ExitStack, suppress
@@ -133,6 +134,16 @@ def test_two_commands_at_once_leave_one_whole_output(bench, tmp_path):
     assert (differences(contents(tmp_path), bench.expected["model"]) == []) == (loser is results[1])
 
 
+def test_a_frozen_scheduler_is_a_message(bench, tmp_path):
+    with started(*bench.command("model", tmp_path), "--wait=1") as process:
+        wait_for(lambda: receipts(tmp_path), process)
+        bench.scheduler.send_signal(signal.SIGSTOP)
+        try:
+            assert "the scheduler was lost" in error_line(finish(process))
+        finally:
+            bench.restart()
+
+
 def test_five_hundred_fits_leave_a_workers_memory_flat(bench, tmp_path):
     stars, sizes = bench.folder / "stars.zarr/stars.zarr", {}
     sides = ["--disc", stars, "--disc-where", "radius < 15", "--environment", stars]
@@ -142,5 +153,4 @@ def test_five_hundred_fits_leave_a_workers_memory_flat(bench, tmp_path):
             wait_for(lambda fits=fits: len(list(tmp_path.glob("_gann/pieces/*"))) > fits, process)
             sizes[fits] = max(each.memory_info().rss for each in psutil.Process(process.pid).children())
         succeeds(finish(process))
-    print(sizes)
     assert sizes[490] - sizes[50] < 15e6

@@ -74,6 +74,15 @@ def test_of_many_at_once_never_two_hold(output, tmp_path):
     assert set(seen) == {1}
 
 
+def test_work_is_refused_where_the_mark_cannot_be_written(client, output, monkeypatch):
+    def forbid(*_):
+        raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr(type(output.path), "write_bytes", forbid)
+    with pytest.raises(GannError, match=r"cannot write .*\.gann-lock \(Permission denied\)"):
+        gann_dist.mock_stars(output.path)
+
+
 def test_a_job_of_a_command_that_lost_its_lease_writes_nothing(client, output):
     def piece(files):
         for mark in (output.path / ".gann-lock").iterdir():

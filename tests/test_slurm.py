@@ -5,6 +5,7 @@ import stat
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
@@ -138,6 +139,31 @@ def test_a_job_that_slurm_refuses_is_one_line(tmp_path):
     line = error_line(gann("stars", "mock", tmp_path / "halo", *ON_LOOPBACK, "--queue=nonesuch"))
     assert "SLURM refused" in line
     assert "nonesuch" in line
+
+
+def test_a_queue_that_refuses_for_a_while_is_asked_again(tmp_path, capsys):
+    output = Output.reserve(locate(tmp_path / "out"), "run")
+
+    def piece(files):
+        if not (tmp_path / "once").exists():
+            (tmp_path / "once").write_text(os.environ["SLURM_JOB_ID"])
+            time.sleep(60)
+
+    def disturb():
+        while not (tmp_path / "once").exists() or not (job := (tmp_path / "once").read_text()):
+            time.sleep(0.1)
+        limits = jobs(form="%l")
+        ask("scontrol", "update", "PartitionName=main", "State=DRAIN")
+        ask("scancel", job)
+        time.sleep(7)
+        ask("scontrol", "update", "PartitionName=main", "State=UP")
+        return limits
+
+    with ThreadPoolExecutor(1) as pool, open_cluster(ClusterSettings(slurm=True, interface="lo")) as cluster:
+        limits = pool.submit(disturb)
+        assert scatter(cluster, output, [Job(piece, output=output, name="piece")], "Waiting")
+    assert "it will be asked again" in capsys.readouterr().err
+    assert limits.result() == ["4:00:00"]
 
 
 def test_jobs_that_die_at_once_are_not_submitted_for_ever(tmp_path, monkeypatch):

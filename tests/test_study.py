@@ -54,6 +54,10 @@ def write(folder, text=STUDY):
     return folder / "study.toml"
 
 
+def interrupt(*_, **__):
+    raise KeyboardInterrupt
+
+
 def read(path, **settings):
     return read_study(locate(path), StudySettings(**settings))
 
@@ -101,6 +105,31 @@ def test_a_changed_stage_is_refused_until_it_is_redone_with_all_that_reads_it(fo
     changed = {name.split("/")[0] for name in rewritten(before, folder / "out")}
     assert changed >= {"forest", "estimates.csv", "report.html"}
     assert changed.isdisjoint({"store.zarr", "mock"})
+
+
+@pytest.mark.parametrize("again", [{}, {"redo": "forest"}])
+def test_a_redo_that_is_broken_off_resumes(folder, monkeypatch, again):
+    study = write(folder, STUDY.replace("trees = 4", "trees = 6"))
+    with monkeypatch.context() as patch:
+        patch.setattr("gann_dist.workflows.spectra.plan_validation", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            gann_dist.run_study(study, redo="forest")
+    sample, table = stamps(folder / "out/forest/_gann/scratch"), (folder / "out/estimates.csv").read_bytes()
+    monkeypatch.setattr("gann_dist.runtime.output.Output.tidy", lambda _: None)
+    gann_dist.run_study(study, **again)
+    assert sample
+    assert rewritten(sample, folder / "out/forest/_gann/scratch") == set()
+    assert (folder / "out/estimates.csv").read_bytes() != table
+
+
+def test_a_report_that_is_broken_off_can_be_drawn_again(folder, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("gann_dist.runtime.jobs.run_graph", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            gann_dist.write_report(folder / "out/forest")
+    assert not gann_dist.status(folder / "out/forest").sealed
+    gann_dist.write_report(folder / "out/forest")
+    assert "a whole study" in gann_dist.verify(folder / "out").summary[0]
 
 
 def test_verify_names_the_stage_and_a_rerun_mends_it(folder):

@@ -12,6 +12,7 @@
 #SBATCH --mem-per-cpu=3G
 #SBATCH --time=04:00:00
 #SBATCH --requeue
+#SBATCH --no-kill
 #SBATCH --open-mode=append
 #SBATCH --output=gann-%j.log
 set -euo pipefail
@@ -24,17 +25,20 @@ started=()
 finish() {
   trap '' TERM
   rm -rf "$private"
-  kill "${started[@]}" 2>/dev/null || true
-  wait
+  # The last first, so that nothing complains of losing the scheduler.
+  for ((n = ${#started[@]} - 1; n >= 0; n--)); do
+    if kill "${started[n]}" 2>/dev/null; then wait "${started[n]}" || true; fi
+  done
 }
 trap finish EXIT
 trap 'exit 143' TERM
 
-export DASK_CONFIG="$private/dask.yaml" DASK_LOGGING__DISTRIBUTED=critical
+export DASK_CONFIG="$private/dask.yaml" DASK_LOGGING__DISTRIBUTED=warning
 gann credentials "$DASK_CONFIG" >/dev/null
 shared=(--scheduler-file "$private/scheduler.json" --protocol tls ${GANN_INTERFACE:+--interface "$GANN_INTERFACE"})
 
-dask scheduler "${shared[@]}" --port 0 --no-dashboard --dashboard-address 127.0.0.1:0 &
+# Its own log is mostly the comings and goings of workers, which theirs tell better.
+DASK_LOGGING__DISTRIBUTED=critical dask scheduler "${shared[@]}" --port 0 --no-dashboard --dashboard-address 127.0.0.1:0 &
 started+=($!)
 until [[ -s "$private/scheduler.json" ]]; do
   kill -0 "${started[0]}"

@@ -1,8 +1,11 @@
-"""`--overwrite` sets the old output aside until the new one is sealed, so that a slip loses nothing."""
+"""`--overwrite` sets the old output aside until the new one is sealed, so that a slip loses nothing.
+
+Each move is listed before it starts, so that the next command can finish one that was broken off.
+"""
 
 from upath import UPath
 
-from gann_dist.runtime.files import is_local, remove
+from gann_dist.runtime.files import is_local, read_json, remove, write_json
 from gann_dist.runtime.output import Output
 from gann_dist.runtime.storage import objects_under
 
@@ -12,31 +15,41 @@ def set_aside(output: Output) -> None:
         output.clear()  # an earlier overwrite did not finish, and what it set aside is the last whole result
         return
     parts = [output, *output.children()]
-    files = [part.path / name for part in parts for name in part.files()]
     # Ledgers go first, since without its seal nothing counts as whole.
-    for path in [*(part.ledger for part in parts), *files]:
-        if path.exists():
-            _move(path, output.previous / path.relative_to(output.path).as_posix())
-    output.sweep(path.relative_to(output.path).as_posix() for path in files)
+    paths = [*(part.ledger for part in parts), *(part.path / name for part in parts for name in part.files())]
+    _begin(output, [path.relative_to(output.path).as_posix() for path in paths], back=False)
 
 
 def restore(output: Output) -> None:
     if output.previous.exists():
         output.discard()
-        names = objects_under(output.previous)
-        for name in sorted(names, key=lambda name: name.endswith("seal.json")):
-            relative = name.removeprefix(f"{output.previous.path}/")
-            _move(output.previous / relative, output.path / relative)
+        names = [name.removeprefix(f"{output.previous.path}/") for name in objects_under(output.previous)]
+        _begin(output, sorted(names, key=lambda name: name.endswith("seal.json")), back=True)
+
+
+def finish_moving(output: Output) -> None:
+    if not (listed := read_json(output.moves)):
+        return
+    source, target = (output.previous, output.path) if listed["back"] else (output.path, output.previous)
+    for name in listed["names"]:
+        _move(source / name, target / name)
+    if listed["back"]:
         remove(output.previous)
+    else:
+        output.sweep(listed["names"])
+    remove(output.moves)
+
+
+def _begin(output: Output, names: list[str], *, back: bool) -> None:
+    write_json(output.moves, {"names": names, "back": back})
+    finish_moving(output)
 
 
 def _move(source: UPath, target: UPath) -> None:
-    if is_local(source):
+    if not is_local(source):  # an object store has no renaming
+        for name in sorted(objects_under(source), key=lambda name: not name.endswith("seal.json")):
+            source.fs.cp_file(name, target.path + name.removeprefix(source.path))
+            source.fs.rm_file(name)
+    elif source.exists():
         target.parent.mkdir(parents=True, exist_ok=True)
         source.rename(target)
-        return
-    # An object store has no renaming. The seal is the first to go.
-    names = sorted(objects_under(source), key=lambda name: not name.endswith("seal.json"))
-    for name in names:
-        source.fs.cp_file(name, target.path + name.removeprefix(source.path))
-        source.fs.rm_file(name)

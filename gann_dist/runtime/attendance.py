@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 LOST = "the scheduler was lost, or cancelled the work; repeat the command to resume"
 
-_GRACE_SECONDS, _REMINDER_SECONDS = 5, 300
+_GRACE_SECONDS, _REMINDER_SECONDS, _MOST_SILENT_SECONDS = 5, 300, 1800
 _MOST_PATHS, _MOST_NAMED = 200, 3
 _SAME_EVERYWHERE = ("gann-dist", "python", "distributed")
 
@@ -47,7 +47,7 @@ class Attendance:
         if self.client.status != "running":
             raise HaltError(LOST)
         try:
-            workers = set(self.client.nthreads())
+            workers = set(self._call(self.client.nthreads))
             if self.strangers:
                 self._check(workers)
         except OSError:
@@ -93,7 +93,7 @@ class Attendance:
         versions = partial(get_versions, ["gann-dist"])
         found = {worker: _release(each) for worker, each in self._ask(workers, versions).items()}
         if not self._trusted:
-            found["the scheduler"] = _release(self.client.run_on_scheduler(versions))
+            found["the scheduler"] = _release(self._call(self.client.run_on_scheduler, versions))
         ours = _release(versions())
         _refuse({name: f"{each} is installed" for name, each in found.items() if each != ours}, ours)
         digests = self._ask(workers, source_digest)
@@ -101,9 +101,17 @@ class Attendance:
         _refuse({worker: other for worker, each in digests.items() if each != source_digest()}, ours)
         return set(digests)
 
+    def _call(self, method: Callable[..., Any], *given: Any, **named: Any) -> Any:
+        """A scheduler that has frozen keeps its connections open. Within its loop, a client's calls await."""
+
+        async def answer() -> Any:
+            return await method(*given, **named)
+
+        return self.client.sync(answer, callback_timeout=min(5 * self.patience, _MOST_SILENT_SECONDS))
+
     def _ask(self, workers: set[str], function: Callable[..., Any], *given: Any) -> dict[str, Any]:
         """A worker that has just died gives no answer."""
-        answers = self.client.run(function, *given, workers=list(workers), on_error="return")
+        answers = self._call(self.client.run, function, *given, workers=list(workers), on_error="return")
         failed = {worker: each for worker, each in answers.items() if isinstance(each, BaseException)}
         _refuse({worker: repr(each) for worker, each in failed.items() if not isinstance(each, OSError)}, "")
         return {worker: each for worker, each in answers.items() if worker not in failed}

@@ -22,6 +22,8 @@ TUNING = {
     # Results are small, so there is nothing to spill, and a worker that paused would never go on.
     **{f"distributed.worker.memory.{remedy}": False for remedy in ("target", "spill", "pause")},
 }
+# A queue pre-empts workers through no fault of their pieces.
+FORGIVING = {"distributed.scheduler.allowed-failures": 9}
 
 
 class _NoHttp:
@@ -59,7 +61,7 @@ def write_configuration(path: Path, security: Security) -> None:
         **{f"distributed.{role}.http.routes": [] for role in ("scheduler", "worker")},
     }
     nested: dict[str, Any] = {}
-    dask.config.set(TUNING | closed, config=nested)
+    dask.config.set(TUNING | FORGIVING | closed, config=nested)
     with open(path, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         json.dump(nested, file, indent=1)  # which is also YAML
 

@@ -57,11 +57,9 @@ class Cluster:
 
         enter(_quiet(*_LOGGERS))
         if settings.scheduler:
-            return Attendance(
-                enter(_connect(settings.scheduler, settings.wait)),
-                settings.wait or _SHORT_WAIT,
-                strangers=True,
-            )
+            client = _connect(settings.scheduler, settings.wait)
+            self._cleanup.callback(_leave, client)
+            return Attendance(client, settings.wait or _SHORT_WAIT, strangers=True)
         if settings.slurm:
             from gann_dist.runtime.slurm import slurm_cluster
 
@@ -76,6 +74,8 @@ class Cluster:
 
     def admit(self) -> None:
         """Before any work: wait for a worker, and check all that there are."""
+        if self.lease:
+            self.lease.check()
         self.attendance.expect([*self.inputs, *([self.lease.mark.parent] if self.lease else [])])
         self.inputs.clear()
         if not self.watch():
@@ -83,8 +83,7 @@ class Cluster:
             while not self.watch():
                 time.sleep(0.2)
             bait.release()
-        if self.lease:
-            self.lease.check()
+            self.admit()  # after what may have been hours
 
     def watch(self) -> int:
         """Call this every second or so while work runs. Gives the number of workers."""
@@ -130,6 +129,13 @@ def _connect(scheduler: str, wait: float | None) -> "Client":
             f"cannot reach the scheduler at {address} ({cause}); "
             "check that it is running and that Dask's configuration holds its TLS credentials"
         ) from None
+
+
+def _leave(client: "Client") -> None:
+    try:
+        client.close(_CONNECT_SECONDS)
+    except OSError:  # the scheduler does not answer
+        client.status = "closed"
 
 
 @contextmanager

@@ -44,8 +44,8 @@ def run_graph(
             if waiting and time.monotonic() - watched > _WATCH_SECONDS:
                 cluster.watch()
                 watched = time.monotonic()
-    except BaseException:
-        if cluster.client.status == "running":
+    except BaseException as error:
+        if cluster.client.status == "running" and error.args != (LOST,):
             with suppress(OSError):
                 cluster.client.cancel(list(waiting.values()))  # it may be the caller's, and outlive us
         raise

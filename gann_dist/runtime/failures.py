@@ -11,7 +11,7 @@ def cause_of(error: BaseException) -> str:
     if isinstance(error, GannError):
         return str(error)
     if was_killed(error):
-        return "it killed every worker that tried it; give workers more memory"
+        return "it killed every worker that tried it, or outlasted them; give workers more memory or time"
     return without_secrets(" ".join(f"{type(error).__name__}: {error}".split()))
 
 

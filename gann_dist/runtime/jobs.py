@@ -18,7 +18,7 @@ from gann_dist.runtime.execution import run_graph
 from gann_dist.runtime.failures import cause_of, failure_line, was_killed
 from gann_dist.runtime.files import public, read_json, remove, write_json
 from gann_dist.runtime.lease import Lease
-from gann_dist.runtime.output import Output
+from gann_dist.runtime.output import REDRAWING, Output
 from gann_dist.runtime.progress import progress
 from gann_dist.runtime.provenance import source_digest
 from gann_dist.runtime.receipts import Files, Receipt
@@ -93,6 +93,8 @@ def scatter(cluster: Cluster, root: Output, steps: Iterable[Step], title: str) -
     todo = [step for step in needed if isinstance(step, Job)]
     cluster.admit()  # first, since a cluster that is unfit must leave the output as it was
     root.claim()
+    if any(job.name.partition("/")[0] not in ("figures", "report") for job in todo):
+        remove(root.ledger / REDRAWING)  # it no longer describes a whole output
     for output in dict.fromkeys([root, *(job.output for job in todo)]):
         if output != root:
             root.adopt(output)

@@ -37,12 +37,20 @@ _unanswered: dict[str, float | None] = {}  # this process's leases, and since wh
 
 @dataclass(frozen=True)
 class Lease:
-    """A small handle that goes with each job."""
+    """A small handle that goes with each job. `refusal` says why it could not be had."""
 
     mark: UPath
+    refusal: str = ""
+
+    def stands(self) -> bool:
+        return not self.refusal and size_of(self.mark) is not None
 
     def check(self) -> None:
-        if size_of(self.mark) is None:
+        if self.refusal:
+            raise GannError(
+                f"cannot write {public(self.mark.parent)} ({self.refusal}); check its permissions"
+            )
+        if not self.stands():
             raise HaltError(
                 f"another command has taken over {public(self.mark.parent.parent)}, or "
                 f"{socket.gethostname()} cannot see it; this one has stopped, and finished pieces are kept"
@@ -56,8 +64,8 @@ class Lease:
 
 
 @contextmanager
-def holding(output: Output) -> Iterator[Lease | None]:
-    """Gives None for an output that cannot be written, which may still be a finished one."""
+def holding(output: Output) -> Iterator[Lease]:
+    """An output that cannot be written is no fault until there is work, since it may be a finished one."""
     folder = output.ledger.with_name(_FOLDER)
     absent = takewhile(lambda path: not path.exists(), folder.parents if is_local(folder) else ())
     made, name = (
@@ -68,9 +76,9 @@ def holding(output: Output) -> Iterator[Lease | None]:
     beating = threading.Thread(target=_beat, args=(mark, stop), daemon=True)
     _unanswered[name] = None
     try:
-        if held := _acquire(output, mark):
+        if not (refusal := _acquire(output, mark)):
             beating.start()
-        yield Lease(mark) if held else None
+        yield Lease(mark, refusal)
     except StorageError:
         reachable = is_local(mark)
         raise
@@ -97,7 +105,8 @@ def refuse_if_held(output: Output) -> None:
         _outwait(output, mark)
 
 
-def _acquire(output: Output, mark: UPath) -> bool:
+def _acquire(output: Output, mark: UPath) -> str:
+    """Gives the reason for a refusal, or nothing."""
     while True:
         others = _marks(mark.parent)
         for other in others:
@@ -114,10 +123,10 @@ def _acquire(output: Output, mark: UPath) -> bool:
             continue  # the last holder has just removed the folder
         except OSError as error:
             if isinstance(error, PermissionError) or error.errno == errno.EROFS:
-                return False
+                return error.strerror or str(error)
             raise
         if _marks(mark.parent) == [mark]:
-            return True
+            return ""
         _withdraw(mark)  # two came at once, and may both step back
         time.sleep(random.uniform(0, 0.5))
 

@@ -23,6 +23,8 @@ FORMAT_VERSION = 1
 LEDGER = "_gann"
 SCRATCH = f"{LEDGER}/scratch"
 ANNEX_SUFFIX = "_files"
+REDRAWING = "redrawing.json"  # a copy of the seal, while `gann report` has it broken
+_PREVIOUS, _MOVES = ".gann-previous", ".gann-moves"
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,12 @@ class Output:
     @property
     def previous(self) -> UPath:
         """Where `--overwrite` keeps the old output until this one is sealed."""
-        return self.path / self.annex / ".gann-previous"
+        return self.path / self.annex / _PREVIOUS
+
+    @property
+    def moves(self) -> UPath:
+        """Lists the files that are on their way there, or back."""
+        return self.path / self.annex / _MOVES
 
     @classmethod
     def find(cls, path: UPath, *kinds: str) -> "Output":
@@ -49,6 +56,11 @@ class Output:
         if path.is_file() and (annex := path.with_name(path.name + ANNEX_SUFFIX)).is_dir():
             path = annex
         manifest = read_json(path / LEDGER / "manifest.json")
+        if manifest is None and (path / _PREVIOUS).exists():
+            raise GannError(
+                f"{public(path)} was being overwritten, and the old one is in its {_PREVIOUS}; "
+                "repeat that command"
+            )
         if manifest is None:
             cause = f"is not a {wanted} written by gann" if path.exists() else "does not exist"
             raise GannError(f"{public(path)} {cause}; check the path")
@@ -71,7 +83,8 @@ class Output:
         if (path / LEDGER / "manifest.json").exists():
             return cls.find(path, kind)
         names = [item.name for item in path.iterdir()] if path.is_dir() else []
-        if path.is_file() or any(name != LEDGER and not name.startswith(".") for name in names):
+        foreign = _MOVES not in names and any(name != LEDGER and not name.startswith(".") for name in names)
+        if path.is_file() or foreign:
             raise GannError(
                 f"{public(path)} exists and was not written by gann; choose a new or empty folder"
             )
@@ -150,8 +163,8 @@ class Output:
                 remove(self.path / name)
         remove(self.ledger / "seal.json")
 
-    def read_seal(self) -> Receipt | None:
-        seal = read_json(self.ledger / "seal.json")
+    def read_seal(self, name: str = "seal.json") -> Receipt | None:
+        seal = read_json(self.ledger / name)
         return seal and Receipt(self.path, seal["files"], seal["facts"])
 
     def faults(self, seal: Receipt) -> dict[str, str]:

@@ -8,7 +8,7 @@ from gann_dist.settings import PathText, Settings
 
 S = TypeVar("S", bound=Settings)
 
-SLURM_WORKERS, SLURM_WORKER_GB = 32, 3.0
+SLURM_WORKERS, SLURM_WORKER_GB, SLURM_WALLTIME = 32, 3.0, "04:00:00"
 _OF_SLURM = ("queue", "account", "walltime", "cores", "memory", "interface")
 _WORD = r"^[\w.,@:+-]+$"  # these are written into a job's script
 
@@ -27,7 +27,7 @@ class ClusterSettings(Settings):
     walltime: str | None = Field(
         None,
         pattern=r"^(\d+-)?\d+(:\d+){0,2}$",
-        description="SLURM: a job's time limit, as 04:00:00. A job that ends is replaced.",
+        description=f"SLURM: a job's time limit; one that ends is replaced. Default: {SLURM_WALLTIME}.",
     )
     cores: int | None = Field(None, ge=1, description="SLURM: workers in a job, a core each. Default: 1.")
     memory: float | None = Field(

@@ -21,13 +21,13 @@ from dask.utils import parse_bytes
 from distributed import Security, SpecCluster
 
 from gann_dist.errors import HaltError
-from gann_dist.runtime.closed import ClosedWorker, write_configuration
+from gann_dist.runtime.closed import FORGIVING, ClosedWorker, write_configuration
 from gann_dist.runtime.local import closed_cluster, interrupts_held
 from gann_dist.runtime.progress import say
-from gann_dist.runtime.settings import SLURM_WORKER_GB, SLURM_WORKERS, ClusterSettings
+from gann_dist.runtime.settings import SLURM_WALLTIME, SLURM_WORKER_GB, SLURM_WORKERS, ClusterSettings
 
 IDLE_SECONDS = 60  # long enough to keep a worker from one step of a command to the next
-_QUICKEST_POLL, _SLOWEST_POLL = 2, 30
+_QUICKEST_POLL, _SLOWEST_POLL, _LONGEST_PAUSE = 2, 30, 300
 _STILLBORN_JOBS = 3
 _SUBMITTED_AT_ONCE = 50
 
@@ -48,6 +48,7 @@ class Queue:
         self.requests: dict[str, _Request] = {}
         self.state = ""  # why jobs are waiting
         self._names, self._stillborn = count(), 0
+        self._accepted, self._refused_at, self._pause = False, 0.0, _QUICKEST_POLL
         self._polled = self._changed = time.monotonic()
 
     def tend(self) -> None:
@@ -67,7 +68,7 @@ class Queue:
             self.cluster.sync(self._retire, list(workers.get(name, ())))
             self._cancel(name)
         for _ in range(min(wanted - len(self.requests), _SUBMITTED_AT_ONCE)):
-            if len(self.requests) < self.most_jobs:
+            if time.monotonic() - self._refused_at > self._pause:
                 self._submit()
 
     def close(self) -> None:
@@ -100,13 +101,18 @@ class Queue:
                 self.requests[name] = _Request(self.cluster.sync(start, name))
         except RuntimeError as error:
             cause = " ".join(str(error).rpartition("stderr:")[2].replace("sbatch: error:", "").split())
-            if not self.requests:
+            if not self._accepted:
                 raise HaltError(
                     f"SLURM refused the workers' job ({cause}); check --queue, --account, --walltime, "
                     "--cores and --memory"
                 ) from None
-            self.most_jobs = len(self.requests)
-            say(f"SLURM refused a further job ({cause}); going on with {self.most_jobs}")
+            # The same job was accepted before, so this is a limit on jobs, or a controller in trouble.
+            self.state, self._pause = f"SLURM refuses jobs: {cause}", min(2 * self._pause, _LONGEST_PAUSE)
+            if not self._refused_at:
+                say(f"SLURM refused a further job ({cause}); it will be asked again")
+            self._refused_at = time.monotonic()
+        else:
+            self._accepted, self._pause = True, _QUICKEST_POLL
 
     def _cancel(self, name: str) -> None:
         self.cluster.sync(self.requests.pop(name).job.close)
@@ -166,7 +172,8 @@ def slurm_cluster(settings: ClusterSettings) -> Iterator[Queue]:
         write_configuration(private / "dask.yaml", security)
         logs = _expanded(profile["log-directory"]) if profile["log-directory"] else private
         logs.mkdir(parents=True, exist_ok=True)
-        options = {name: getattr(settings, name) for name in ("queue", "account", "walltime")} | {
+        options = {name: getattr(settings, name) for name in ("queue", "account")} | {
+            "walltime": settings.walltime or _walltime(profile["walltime"]),
             "cores": cores,
             "processes": cores,
             "memory": f"{cores * memory:.0f}B",
@@ -189,10 +196,17 @@ def slurm_cluster(settings: ClusterSettings) -> Iterator[Queue]:
                 f"--worker-class={ClosedWorker.__module__}.{ClosedWorker.__name__}",
             ],
         }
+        cleanup.enter_context(dask.config.set(FORGIVING))
         cluster = cleanup.enter_context(closed_cluster(security, settings.dashboard, listen, {}))
         queue = Queue(cluster, most // cores, options, logs)
         cleanup.callback(queue.close)
         yield queue
+
+
+def _walltime(configured: str) -> str:
+    """dask-jobqueue's own half hour would send a long run back to the queue again and again."""
+    chosen = dask.config.get("jobqueue.slurm.walltime", None, config=dask.config.collect())
+    return configured if chosen or configured != "00:30:00" else SLURM_WALLTIME
 
 
 def _expanded(text: str) -> Path:

@@ -87,7 +87,7 @@ def _sum_flags(blocks: list[Facts]) -> Facts:
 
 def _draw_block(block: Block, estimated: Block) -> Draw:
     known = block.read(*block.layout.variables.keys() & {"snr", "g_mag"})
-    return results.draw_estimates(estimated.read(*estimated.layout.variables), known)
+    return results.draw_estimates(estimated.read(*estimated.layout.variables), known, block.layout.rows)
 
 
 def _report_held_out(

@@ -28,7 +28,7 @@ from gann_dist.stars.draws import mix
 from gann_dist.stars.rows import find_sorted
 from gann_dist.stars.schema import LEAST_GAIA_ID, MISSING_INPUT, UNLIKE_TRAINING, USED_IN_TRAINING
 
-ROWS_AT_ONCE = 16_384
+ROWS_AT_ONCE = 8192
 _loaded: dict[str, tuple[Arrays, list[Arrays]]] = {}
 _loading = threading.Lock()
 

@@ -111,9 +111,10 @@ def count_flags(flag: np.ndarray) -> dict[str, int]:
     return {name: int(np.count_nonzero(flag & bit)) for name, bit in _FLAGS.items()}
 
 
-def draw_estimates(estimates: Columns, stars: Columns) -> Draw:
+def draw_estimates(estimates: Columns, stars: Columns, rows: int = 0) -> Draw:
+    """`rows` is the size of the whole of which these are a block, so that it need keep only its share."""
     flag, priority = estimates["flag"], priorities(estimates["source_id"], 0)
-    pool = np.where(flag & MISSING_INPUT, -1, 0)
+    pool = np.where((flag & MISSING_INPUT > 0) | (priority / 2**64 * rows > MOST_SHOWN), -1, 0)
     shown = estimates | {name: stars[name] for name in ("snr", "g_mag") if name in stars}
     sums = {name: np.array(count) for name, count in ({"stars": len(flag)} | count_flags(flag)).items()}
     return Draw(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from upath import UPath
 
 from gann_dist.errors import GannError, StorageError
-from gann_dist.runtime.aside import restore, set_aside
+from gann_dist.runtime.aside import finish_moving, restore, set_aside
 from gann_dist.runtime.cluster import Cluster, open_cluster
 from gann_dist.runtime.files import locate, public
 from gann_dist.runtime.jobs import was_refused
@@ -45,8 +45,10 @@ def in_charge(output: Output, settings: ClusterSettings, inputs: Iterable[UPath]
         outer, cluster.lease = cluster.lease, lease
         cluster.inputs += inputs
         try:
+            if not lease.refusal:
+                finish_moving(output)
             yield cluster
-            if lease:
+            if not lease.refusal:
                 lease.check()
                 output.tidy()
         finally:
@@ -69,6 +71,7 @@ def writing(
     """
     with in_charge(output, settings, inputs) as cluster:
         if overwrite and output.ledger.exists():
+            cluster.admit()  # the old output stays in use for as long as the queue takes
             output.tidy()
             set_aside(output)
         try:
@@ -76,8 +79,8 @@ def writing(
         except StorageError:
             raise
         except GannError as error:
-            if cluster.lease:
-                cluster.lease.check()
+            if cluster.lease and not cluster.lease.stands():
+                raise
             if cheap and was_refused(output) and not output.receipt("results"):
                 output.discard()
             if not any(receipt.files for _, receipt in output.receipts()):

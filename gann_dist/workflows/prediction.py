@@ -35,7 +35,7 @@ def write_prediction(
     """`kinds` are those of the prediction and of the store of its rows."""
     output = _reserve(table, kinds[0])
     rows = Output(table if table.suffix == ".zarr" else output.path / output.annex / "rows.zarr", kinds[1])
-    overwrite = overwrite or bool(output.receipt("table") and not table.exists())
+    overwrite = overwrite or bool(output.receipt("table") and not (table.exists() or output.moves.exists()))
     with writing(output, where, overwrite, inputs) as cluster:
         if done := output.receipt("table"):
             check_key(public(table), "results", done.key, key)
@@ -54,6 +54,8 @@ def _reserve(table: UPath, kind: str) -> Output:
     if table.suffix.lower() not in WRITABLE and table.suffix != ".zarr":
         raise GannError(f"cannot write {public(table)}; end its name in {', '.join(WRITABLE)} or .zarr")
     output = Output.reserve(table.with_name(table.name + ANNEX_SUFFIX), kind, annex=True)
+    if output.moves.exists():
+        return output  # they were found to be ours when the move began
     written = read_json(output.ledger / _EXPORTED) or []
     ours = table in [child.path for child in output.children()] or (
         table.is_file() and checksum(table) in written

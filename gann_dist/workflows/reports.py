@@ -17,9 +17,9 @@ from urllib.parse import quote, unquote
 from upath import UPath
 
 from gann_dist.errors import GannError
-from gann_dist.runtime.files import PathLike, locate, public, remove, replacing
+from gann_dist.runtime.files import PathLike, locate, public, remove, replacing, write_json
 from gann_dist.runtime.jobs import Job, Step, check_key, digest, given, scatter
-from gann_dist.runtime.output import ANNEX_SUFFIX, Output
+from gann_dist.runtime.output import ANNEX_SUFFIX, REDRAWING, Output
 from gann_dist.runtime.provenance import environment
 from gann_dist.runtime.receipts import Files, Receipt
 from gann_dist.runtime.settings import ClusterSettings
@@ -41,21 +41,24 @@ _PACKAGES = {
 def write_report(path: PathLike, **options: Any) -> Outcome:
     """Draw the figures and the page of a run, a model or a prediction again, from its stored results."""
     output = Output.find(locate(path), *_PACKAGES)
-    seal, subjects = output.require_seal(), {}
-    for name, key in seal.facts["subjects"].items():
-        files = [f"{results_stem(output, name)}.{suffix}" for suffix in ("json", "npz")]
-        results = Receipt(output.path, {file: seal.files[file] for file in files})
-        for file, fault in results.faults(deep=True):
-            raise seal.damaged(file, fault)
-        subjects[name] = (given(results), key)
     with in_charge(output, ClusterSettings.parse(options)) as cluster:
+        # Drawing unseals the output, so what the seal said is kept for a second try.
+        seal, subjects = output.read_seal() or output.read_seal(REDRAWING) or output.require_seal(), {}
+        for name, key in seal.facts["subjects"].items():
+            files = [f"{results_stem(output, name)}.{suffix}" for suffix in ("json", "npz")]
+            results = Receipt(output.path, {file: seal.files[file] for file in files})
+            for file, fault in results.faults(deep=True):
+                raise seal.damaged(file, fault)
+            subjects[name] = (given(results), key)
         cluster.admit()  # before anything is given up
+        write_json(output.ledger / REDRAWING, {"facts": seal.facts, "files": seal.files})
         for name in subjects:
             drawn = output.receipt(_within("figures", name))
             remove(output.receipt_path(_within("figures", name)))
             for file in drawn.files if drawn else ():
                 remove(output.path / file)
         scatter(cluster, output, [plan_report(output, subjects)], "Drawing the report")
+        remove(output.ledger / REDRAWING)
     return summarise(output)
 
 

@@ -1,5 +1,7 @@
 """`gann run`."""
 
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from gann_dist.errors import ChangedError, GannError, HaltError
@@ -12,7 +14,16 @@ from gann_dist.workflows.outcome import Outcome, in_charge
 from gann_dist.workflows.reports import SOLE, plan_report, subject, summarise
 from gann_dist.workflows.study.commands import COMMANDS
 from gann_dist.workflows.study.file import Stage, Study, read_study
-from gann_dist.workflows.study.ledger import DONE, STUDY, WAITING, record_stages, recorded_stages
+from gann_dist.workflows.study.ledger import (
+    DONE,
+    STUDY,
+    WAITING,
+    is_being_overwritten,
+    left_to_redo,
+    record_redone,
+    record_stages,
+    recorded_stages,
+)
 from gann_dist.workflows.study.results import plan_results
 from gann_dist.workflows.study.settings import StudySettings
 
@@ -42,7 +53,8 @@ def run_study(file: PathLike, *, overwrite: bool = False, **options: Any) -> Out
 
 def _run_stages(output: Output, study: Study, again: set[str]) -> dict[str, Outcome]:
     """A failure stops only the stages that need it."""
-    done = {name for name, (_, state) in recorded_stages(output).items() if state == DONE} - again
+    left = left_to_redo(output, again) & {stage.name for stage in study.stages}
+    done = {name for name, (_, state) in recorded_stages(output).items() if state == DONE} - left
     states = {stage.name: (stage.out, DONE if stage.name in done else WAITING) for stage in study.stages}
     outcomes, failed = dict[str, Outcome](), dict[str, str]()
     record_stages(output, states)
@@ -51,7 +63,8 @@ def _run_stages(output: Output, study: Study, again: set[str]) -> dict[str, Outc
             continue
         say(f"Stage {number} of {len(study.stages)}, {stage.name}: gann {stage.command}")
         try:
-            outcomes[stage.name] = _run(stage, stage.name in again)
+            outcomes[stage.name] = _run(stage, stage.name in again, stage.name in left)
+            record_redone(output, left := left - {stage.name})
         except HaltError:
             raise
         except ChangedError as error:
@@ -67,7 +80,12 @@ def _run_stages(output: Output, study: Study, again: set[str]) -> dict[str, Outc
     return outcomes
 
 
-def _run(stage: Stage, overwrite: bool) -> Outcome:
+def _run(stage: Stage, asked: bool, left: bool) -> Outcome:
+    """A stage to be redone goes on from any new start that it has made, unless it has changed since."""
     command = COMMANDS[stage.command]
     inputs = [paths if command.inputs[key] else paths[0] for key, paths in stage.inputs.items()]
-    return command.function(*inputs, stage.out, overwrite=overwrite, **stage.options)
+    run = partial(command.function, *inputs, stage.out, **stage.options)
+    if not left or is_being_overwritten(stage.out):
+        with suppress(*[ChangedError] * (asked or left)):
+            return run()
+    return run(overwrite=True)
