@@ -9,6 +9,7 @@ from statistics import median
 
 import numpy as np
 import psutil
+from distributed import as_completed
 
 import gann_dist
 from benchmarks.harness import show
@@ -61,7 +62,11 @@ def dispatch(folder: Path, **_: int) -> None:
             )
             spent = (time.process_time() - start) / blocks
             traffic = (psutil.net_io_counters(pernic=True)["lo"].bytes_sent - sent) / blocks
+            start, tasks = time.process_time(), cluster.client.map(abs, range(blocks))
+            list(as_completed(tasks, cluster.client.loop, with_results=True))
+            bare = (time.process_time() - start) / blocks
         show(
             f"{blocks:,} pieces, each",
             f"{1e3 * spent:.2f} ms, {traffic / 1e3:.1f} kB: {1 / spent:,.0f} a second",
         )
+        show("  a bare Dask task, in the same way", f"{1e3 * bare:.2f} ms")
