@@ -12,6 +12,7 @@ from gann_dist.spectra.basis import Basis
 
 BANDS = ("bp", "rp")
 PSEUDO_WAVELENGTHS = np.linspace(0, 60, 600)  # GaiaXPy's default
+ROWS_IN_CACHE = 512  # spectra whose temporary arrays stay in the processor's cache
 
 # First, last and step in nm. GaiaXPy takes two seconds to say the same, and is asked about later releases.
 _GRIDS = {"DR3": (336, 1020, 2), "DR4": (336, 1020, 1)}
@@ -79,8 +80,13 @@ def conversion(source: Basis, name: str) -> tuple[Basis, np.ndarray | None]:
 
 def convert(flux: np.ndarray, source: Basis, target: Basis) -> np.ndarray:
     matrix = conversion(source, target.name)[1]
+    if matrix is None:
+        return flux
+    converted = np.empty((len(flux), target.size), np.float32)
     with threadpool_limits(1):
-        return flux if matrix is None else (flux @ matrix).astype(np.float32)
+        for start in range(0, len(flux), ROWS_IN_CACHE):  # the product is in float64
+            converted[start : start + ROWS_IN_CACHE] = flux[start : start + ROWS_IN_CACHE] @ matrix
+    return converted
 
 
 def sample_wavelengths(basis: Basis) -> np.ndarray:

@@ -20,7 +20,7 @@ from gann_dist.runtime.variable import Variable
 from gann_dist.spectra import features, uncertainty
 from gann_dist.spectra.basis import Basis
 from gann_dist.spectra.features import Arrays
-from gann_dist.spectra.instrument import converted_basis
+from gann_dist.spectra.instrument import ROWS_IN_CACHE, converted_basis
 from gann_dist.spectra.learners import LEARNERS
 from gann_dist.spectra.novelty import is_extrapolated, is_novel
 from gann_dist.spectra.schema import VARIABLES
@@ -28,7 +28,7 @@ from gann_dist.stars.draws import mix
 from gann_dist.stars.rows import find_sorted
 from gann_dist.stars.schema import LEAST_GAIA_ID, MISSING_INPUT, UNLIKE_TRAINING, USED_IN_TRAINING
 
-ROWS_AT_ONCE = 8192
+ROWS_AT_ONCE = 16_384
 _loaded: dict[str, tuple[Arrays, list[Arrays]]] = {}
 _loading = threading.Lock()
 
@@ -113,11 +113,7 @@ class Model:
         with threadpool_limits(1):
             for start, stop in spans(len(usable), ROWS_AT_ONCE):
                 rows = usable[start:stop]
-                shape = features.normalise(flux[rows])
-                whitened, inputs = (
-                    features.components(shape, fitted),
-                    learner.features(shape, self.basis, fitted),
-                )
+                whitened, inputs = self._inputs(flux, rows, fitted)
                 sums = [learner.sums(part, inputs) for part in parts]
                 estimates[rows], error_inputs = combine(sums, self.description["members"], whitened, fitted)
                 errors[rows] = uncertainty.errors(error_inputs, fitted)
@@ -129,6 +125,15 @@ class Model:
             | as_columns(self.targets, estimates, errors)
             | {"flag": flag.astype(np.int16)}
         )
+
+    def _inputs(self, flux: np.ndarray, rows: np.ndarray, fitted: Arrays) -> tuple[np.ndarray, np.ndarray]:
+        """A few rows at a time: large temporary arrays break up the heap, which then grows with the job."""
+        learner, whitened, inputs = LEARNERS[self.description["model"]], [], []
+        for start, stop in spans(len(rows), ROWS_IN_CACHE):
+            shape = features.normalise(flux[rows[start:stop]])
+            whitened.append(features.components(shape, fitted))
+            inputs.append(learner.features(shape, self.basis, fitted))
+        return np.concatenate(whitened), np.concatenate(inputs)
 
     def load(self) -> tuple[Arrays, list[Arrays]]:
         """The scaling, errors and training marks, and then the parts."""
