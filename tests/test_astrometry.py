@@ -315,7 +315,7 @@ def test_energies_of_eccentric_stars_lie_above_their_potential(reference_data):
 @pytest.mark.reference
 def test_sagittarius_is_on_its_polar_orbit(reference_data, tmp_path):
     path = reference_data / "milky_way/raw/apogee_sgr.fits"
-    assert "GAIA_R_EST leans on its prior in 400 rows" in read_catalogue(UPath(path)).facts["notes"][0]
+    assert "GAIA_R_EST leans on its prior in 400 rows" in " ".join(read_catalogue(UPath(path)).facts["notes"])
     table = Table.read(path)
     table["distance_kpc"] = 26.5
     table.write(tmp_path / "sgr.fits")

@@ -71,7 +71,7 @@ def study(client, tmp_path_factory):
         patch.setattr(jobs, "progress", counted)
         for name, row in rows.items():
             before = sum(sizes(folder).values())
-            run._run(row.stage, False)
+            run._run(row.stage)
             disk[name] = sum(sizes(folder).values()) - before
     return SimpleNamespace(folder=folder, rows=rows, pieces=pieces, disk=disk)
 
@@ -99,7 +99,7 @@ def test_a_runs_jobs_are_those_that_it_plans(study, tmp_path, monkeypatch, galax
         accreted, "scatter", lambda _, root, steps, title: planned.extend(jobs._in_order(steps))
     )
     monkeypatch.setattr(accreted, "summarise", print)
-    run._run(row.stage, False)
+    run._run(row.stage)
     assert row.jobs == sum(isinstance(step, jobs.Job) for step in planned)
 
 

@@ -80,7 +80,7 @@ def _run_stages(output: Output, study: Study, again: set[str]) -> dict[str, Outc
     return outcomes
 
 
-def _run(stage: Stage, asked: bool, left: bool) -> Outcome:
+def _run(stage: Stage, asked: bool = False, left: bool = False) -> Outcome:
     """A stage to be redone goes on from any new start that it has made, unless it has changed since."""
     command = COMMANDS[stage.command]
     inputs = [paths if command.inputs[key] else paths[0] for key, paths in stage.inputs.items()]
