@@ -97,9 +97,10 @@ def test_a_study_in_one_allocation_is_the_local_one_though_it_is_cancelled(local
     done = receipts(tmp_path)
 
     ask(*submit[:1], "--wait", *submit[1:], cwd=tmp_path)
-    logs = sorted(tmp_path.glob("gann-*.log"))
+    logs = sorted(tmp_path.glob("*.log"))  # Dask's two, and then gann's
     assert "report.html" in logs[-1].read_text()
-    assert not [word for word in ("Traceback", "PRIVATE KEY") for log in logs if word in log.read_text()]
+    assert not [log for log in logs if "PRIVATE KEY" in log.read_text()]
+    assert not [log for log in logs[2:] if "Traceback" in log.read_text()]
     assert differences(contents(tmp_path), local_study) == [*(log.name for log in logs), "study.toml"]
     assert done.items() <= receipts(tmp_path).items()
 

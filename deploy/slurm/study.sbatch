@@ -37,18 +37,19 @@ export DASK_CONFIG="$private/dask.yaml" DASK_LOGGING__DISTRIBUTED=warning
 gann credentials "$DASK_CONFIG" >/dev/null
 shared=(--scheduler-file "$private/scheduler.json" --protocol tls ${GANN_INTERFACE:+--interface "$GANN_INTERFACE"})
 
-# Its own log is mostly the comings and goings of workers, which theirs tell better.
-DASK_LOGGING__DISTRIBUTED=critical dask scheduler "${shared[@]}" --port 0 --no-dashboard --dashboard-address 127.0.0.1:0 &
+# Dask's warnings are kept apart, since even a sound stop fills them with tracebacks.
+log="$PWD/dask-$SLURM_JOB_ID.log"
+dask scheduler "${shared[@]}" --port 0 --no-dashboard --dashboard-address 127.0.0.1:0 >>"$log" 2>&1 &
 started+=($!)
 until [[ -s "$private/scheduler.json" ]]; do
-  kill -0 "${started[0]}"
+  kill -0 "${started[0]}" || { echo "the scheduler did not start; see $log" >&2; exit 1; }
   sleep 0.2
 done
 
 # A worker that dies is restarted, and a node that fails ends no other.
 srun --quiet --no-kill --wait=0 --kill-on-bad-exit=0 \
   dask worker "${shared[@]}" --nthreads 1 --memory-limit 0 --death-timeout 120 \
-  --worker-class gann_dist.runtime.closed.ClosedWorker &
+  --worker-class gann_dist.runtime.closed.ClosedWorker >>"$log" 2>&1 &
 started+=($!)
 
 # In the background, so that SLURM's warning of the time limit is heard at once.
