@@ -85,6 +85,12 @@ def bench(tmp_path_factory):
         yield Bench(folder, stack)
 
 
+def has_reached(place, pieces):
+    """A sealed output has passed every moment, though its scratch pieces' receipts may be gone."""
+    begun, sealed = (list(place.glob(f"*/_gann/{record}.json")) for record in ("plan", "seal"))
+    return begun and (sealed or len(receipts(place)) >= pieces)
+
+
 @pytest.mark.parametrize(("name", "victim", "moment"), plan_trials())
 def test_a_kill(bench, tmp_path, name, victim, moment):
     """`moment` is the share of the pieces that are done. What is left of a piece sets a further delay."""
@@ -92,7 +98,7 @@ def test_a_kill(bench, tmp_path, name, victim, moment):
     pieces, delay = divmod(moment * (bench.pieces[name] - 1), 1)
     program = UNTIDY if victim == "worker" else ("-m", "gann_dist")
     with started(*bench.command(name, tmp_path), program=program) as process:
-        wait_for(lambda: list(tmp_path.rglob("plan.json")) and len(receipts(tmp_path)) >= pieces, process)
+        wait_for(lambda: has_reached(tmp_path, pieces), process)
         time.sleep(0.03 * delay)
         assert process.poll() is None
         done = receipts(tmp_path)
