@@ -226,9 +226,7 @@ def _texts(key: str, value: Any) -> list[str]:
 def _existing(path: UPath, remedy: str) -> list[UPath]:
     if path.exists():
         return [path]
-    fixed = next(each for each in path.parents if not has_magic(each.name) or each.exists())
-    while not fixed.exists() and has_magic(fixed.path):
-        fixed = fixed.parent
+    fixed = next(each for each in path.parents if not has_magic(each.path) or each.exists())
     if has_magic(path.path) and (found := sorted(fixed.glob(path.relative_to(fixed).as_posix()))):
         return found
     raise GannError(f"{public(path)} does not exist; {remedy}")
